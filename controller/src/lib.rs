@@ -1,0 +1,1 @@
+//! A shard: compares applications with their clusters and syncs them.

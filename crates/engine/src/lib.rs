@@ -1,0 +1,1 @@
+//! Comparison, health, project rules and sync planning, as pure functions.

@@ -1,0 +1,1 @@
+//! Connections to API servers, and a live view of the control cluster.

@@ -1,0 +1,1 @@
+//! Argo CD's resources, Secrets and settings: types and parsing.

@@ -1,0 +1,1 @@
+//! Slots, placement, hand-over and watch budgets, as pure state machines.

@@ -1,0 +1,1 @@
+//! Real control planes, a git server and a workload simulator on loopback.

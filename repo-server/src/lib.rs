@@ -1,0 +1,1 @@
+//! Resolves revisions and renders manifests.

@@ -1,0 +1,1 @@
+//! Places slots on shards and grants their watches.
