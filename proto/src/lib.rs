@@ -1,1 +1,6 @@
 //! The gRPC contracts between Argosy's services.
+
+pub mod repo;
+
+/// Every contract as an encoded `FileDescriptorSet`, for the reflection service.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
