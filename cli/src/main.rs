@@ -1,3 +1,49 @@
 //! A sharded GitOps controller fleet that replaces Argo CD's controllers in place.
 
-fn main() {}
+mod crds;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The exit status of an error, as opposed to 1 for a verdict such as "differs". Clap uses it for bad flags too.
+const ERROR: u8 = 2;
+
+#[derive(Parser)]
+#[command(name = "argosy", version, about)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the CustomResourceDefinitions
+    Crds(crds::Options),
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Crds(options) => crds::run(&options),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(command.run());
+        // Dropping the runtime would wait for blocking work, such as a name lookup, that nobody needs any more.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(ERROR)
+        }
+    }
+}
