@@ -41,6 +41,13 @@ pub fn matches_path(pattern: &str, text: &str) -> bool {
     Glob::new(pattern).is_ok_and(|glob| glob.run(text, Some('/')))
 }
 
+/// The dialect of a project's resource lists, which is Go's `filepath.Match`: no braces, and classes like `[^a-z0-9]`.
+pub fn matches_file_name(pattern: &str, text: &str) -> Result<bool, PatternError> {
+    let terms = file_name_terms(&mut pattern.chars().peekable())
+        .ok_or_else(|| PatternError { pattern: pattern.to_owned(), reason: "a class or an escape is incomplete" })?;
+    Ok(Glob(terms).run(text, Some('/')))
+}
+
 /// Most patterns are `*` or a plain name, and need no parsing.
 fn shortcut(pattern: &str, text: &str) -> Option<bool> {
     if pattern == "*" { Some(true) } else { (!pattern.contains(['*', '?', '[', '{', '\\'])).then(|| pattern == text) }
@@ -155,6 +162,33 @@ fn class(input: &mut Input) -> Result<Term, &'static str> {
     Ok(Term::Class { negated, ranges })
 }
 
+fn file_name_terms(input: &mut Input) -> Option<Vec<Term>> {
+    let member = |input: &mut Input| match input.next()? {
+        '\\' => input.next(),
+        '-' | ']' => None,
+        c => Some(c),
+    };
+    let mut terms = Vec::new();
+    while let Some(c) = input.next() {
+        terms.push(match c {
+            '*' => Term::Star,
+            '?' => Term::One,
+            '\\' => Term::Literal(input.next()?),
+            '[' => {
+                let negated = input.next_if_eq(&'^').is_some();
+                let mut ranges = Vec::new();
+                while ranges.is_empty() || input.next_if_eq(&']').is_none() {
+                    let low = member(input)?;
+                    ranges.push((low, if input.next_if_eq(&'-').is_some() { member(input)? } else { low }));
+                }
+                Term::Class { negated, ranges }
+            }
+            _ => Term::Literal(c),
+        });
+    }
+    Some(terms)
+}
+
 /// A list of names, each a glob or a `/regular expression/`.
 #[derive(Clone, Debug, Default)]
 pub struct NameList {
@@ -223,6 +257,21 @@ mod tests {
             (r"a\*", "ab", false, false),
         ] {
             assert_eq!((matches(pattern, text), matches_path(pattern, text)), (plain, path), "{pattern} on {text}");
+        }
+    }
+
+    #[test]
+    fn file_name_patterns() {
+        for (pattern, text, expected) in [
+            ("*", "", Some(true)),
+            ("*.k8s.io", "rbac.k8s.io", Some(true)),
+            ("team-[a-c0-9]", "team-7", Some(true)),
+            ("[^a]", "b", Some(true)),
+            ("[!a]", "b", Some(false)),
+            ("{a,b}", "a", Some(false)),
+            ("[a", "a", None),
+        ] {
+            assert_eq!(matches_file_name(pattern, text).ok(), expected, "{pattern} on {text}");
         }
     }
 

@@ -131,6 +131,11 @@ impl Repositories {
         })
     }
 
+    /// Whether a Secret registers `url` for this project in particular, which permits the project to use it.
+    pub fn is_scoped_to(&self, url: &str, project: &str) -> bool {
+        self.repositories.get(&normalize_url(url)).into_iter().flatten().any(|entry| entry.project() == project)
+    }
+
     /// The longest template that covers a normalised URL.
     fn template(&self, url: &str) -> Option<&Entry> {
         let covering = self.templates.iter().filter(|template| address::covers(&template.url, url));
