@@ -1,0 +1,69 @@
+//! The health of the kinds that need no script.
+
+mod cluster;
+mod pods;
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+use argosy_model::status::{Health, HealthCode};
+use serde_json::Value;
+
+use crate::fields::{items, text};
+
+/// It keeps a deleted hook in place until its result has been read.
+const HOOK_FINALIZER: &str = "argocd.argoproj.io/hook-finalizer";
+
+/// `None` if the kind has no health. The object need not carry `apiVersion` or `kind`.
+pub fn assess(group: &str, kind: &str, object: &Value) -> Option<Health> {
+    let metadata = &object["metadata"];
+    if !metadata["deletionTimestamp"].is_null() && !items(&metadata["finalizers"]).iter().any(|f| f == HOOK_FINALIZER) {
+        return Some(health(HealthCode::Progressing, "Pending deletion"));
+    }
+    Some(match (group, kind) {
+        ("apps", "Deployment") => workloads::deployment(object),
+        ("apps", "StatefulSet") => workloads::stateful_set(object),
+        ("apps", "DaemonSet") => workloads::daemon_set(object),
+        ("apps", "ReplicaSet") => workloads::replica_set(object),
+        ("autoscaling", "HorizontalPodAutoscaler") => workloads::autoscaler(object),
+        ("policy", "PodDisruptionBudget") => workloads::disruption_budget(object),
+        ("", "Pod") => pods::pod(object),
+        ("batch", "Job") => pods::job(object),
+        ("batch", "CronJob") => pods::cron_job(object),
+        ("argoproj.io", "Workflow") => pods::workflow(object),
+        ("", "Service") if object["spec"]["type"] != "LoadBalancer" => healthy(),
+        ("", "Service") | ("networking.k8s.io" | "extensions", "Ingress") => cluster::load_balancer(object),
+        ("", "PersistentVolumeClaim") => cluster::volume_claim(object),
+        ("apiregistration.k8s.io", "APIService") => cluster::api_service(object),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => cluster::definition(object),
+        _ => return None,
+    })
+}
+
+/// The worse of two: Healthy, Suspended, Progressing, Missing, Degraded and Unknown, in that order.
+pub fn worse(a: HealthCode, b: HealthCode) -> HealthCode {
+    a.max(b)
+}
+
+fn health(status: HealthCode, message: impl Into<String>) -> Health {
+    Health { status, message: message.into() }
+}
+
+fn healthy() -> Health {
+    health(HealthCode::Healthy, "")
+}
+
+fn conditions(object: &Value) -> &[Value] {
+    items(&object["status"]["conditions"])
+}
+
+fn condition<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    conditions(object).iter().find(|condition| condition["type"] == name)
+}
+
+/// The message of a condition, if it is true.
+fn holds<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+    condition(object, name)
+        .filter(|condition| condition["status"] == "True")
+        .map(|condition| text(&condition["message"]))
+}
