@@ -26,7 +26,7 @@ const CREDENTIAL_KEYS: [&str; 8] = [
 const NOT_INHERITED: [&str; 3] = ["insecure", "insecureIgnoreHostKey", "enableLfs"];
 const UNSUPPORTED_KEYS: [&str; 3] =
     ["githubAppPrivateKey", "gcpServiceAccountKey", "azureServicePrincipalClientSecret"];
-const UNSUPPORTED_FLAGS: [&str; 3] = ["useAzureWorkloadIdentity", "enableLfs", "insecureOCIForceHttp"];
+const UNSUPPORTED_FLAGS: [&str; 4] = ["useAzureWorkloadIdentity", "enableLfs", "enableOCI", "insecureOCIForceHttp"];
 
 /// Everything in the control namespace that says how to reach repositories.
 #[derive(Clone, Default, PartialEq)]
@@ -51,8 +51,6 @@ pub struct Access {
     pub insecure: bool,
     pub proxy: String,
     pub no_proxy: String,
-    /// A Helm repository that is an OCI registry.
-    pub enable_oci: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -127,7 +125,6 @@ impl Repositories {
             insecure: keys.flag("insecure")? || keys.flag("insecureIgnoreHostKey")?,
             proxy: keys.text("proxy"),
             no_proxy: keys.text("noProxy"),
-            enable_oci: keys.flag("enableOCI")?,
         })
     }
 
