@@ -1,0 +1,158 @@
+//! Who we are to a server: fixed credentials, or ones that are renewed from files or by a program.
+
+mod exec;
+mod files;
+#[cfg(test)]
+mod tests;
+
+use std::{sync::Arc, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use http::HeaderValue;
+use parking_lot::Mutex;
+use rustls::{
+    InconsistentKeys,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    sign::CertifiedKey,
+};
+use tokio::time::Instant;
+
+pub(crate) use self::{exec::Exec, files::Files};
+use crate::{Error, ErrorKind};
+
+/// How long a failure to renew stands, and how long a replacement for a refused credential is kept whatever the
+/// server says. Without it, each request to a broken cluster would start a program.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(3);
+
+/// Has no `Debug`, so that it cannot reach a log.
+#[derive(Clone, Default)]
+pub(crate) struct Credential {
+    pub(crate) authorization: Option<HeaderValue>,
+    pub(crate) identity: Option<Arc<CertifiedKey>>,
+    renew_at: Option<Instant>,
+}
+
+impl Credential {
+    pub(crate) fn with_token(self, token: &str) -> Result<Self, Error> {
+        self.with_authorization(&format!("Bearer {}", token.trim()))
+    }
+
+    pub(crate) fn with_password(self, user: &str, password: &str) -> Result<Self, Error> {
+        self.with_authorization(&format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+    }
+
+    fn with_authorization(self, value: &str) -> Result<Self, Error> {
+        let mut value = HeaderValue::from_str(value).map_err(|_| unusable("the token has control characters"))?;
+        value.set_sensitive(true);
+        Ok(Self { authorization: Some(value), ..self })
+    }
+
+    /// Takes PEM; with both parts empty it changes nothing.
+    pub(crate) fn with_certificate(self, certificate: &[u8], key: &[u8]) -> Result<Self, Error> {
+        if certificate.is_empty() && key.is_empty() {
+            return Ok(self);
+        }
+        let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<Vec<_>, _>>().unwrap_or_default();
+        if chain.is_empty() {
+            return Err(unusable("the client certificate is missing or is not PEM"));
+        }
+        let key =
+            PrivateKeyDer::from_pem_slice(key).map_err(|_| unusable("the client key is missing or is not PEM"))?;
+        let key = rustls::crypto::ring::sign::any_supported_type(&key)
+            .map_err(|_| unusable("the client key is not RSA of 2048 bits or more, P-256, P-384 or Ed25519"))?;
+        let identity = CertifiedKey::new(chain, key);
+        // Other objections, such as to X.509 version 1, are for the server to raise.
+        if identity.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
+            return Err(unusable("the client key does not go with the client certificate"));
+        }
+        Ok(Self { identity: Some(Arc::new(identity)), ..self })
+    }
+}
+
+fn unusable(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Unauthorized, message)
+}
+
+/// Where the parts of a credential come from. Later ones take the place of earlier ones.
+#[derive(Default)]
+pub(crate) struct Sources {
+    pub(crate) fixed: Credential,
+    pub(crate) files: Files,
+    pub(crate) exec: Option<Exec>,
+}
+
+impl Sources {
+    async fn fetch(&self) -> Result<Credential, Error> {
+        let credential = self.files.read(self.fixed.clone()).await?;
+        match &self.exec {
+            Some(exec) => exec.run(credential).await,
+            None => Ok(credential),
+        }
+    }
+}
+
+type Outcome = Result<Arc<Credential>, Error>;
+
+/// One renewal, which all requests share. It ends with its outcome and its time.
+struct Renewal {
+    outcome: Shared<BoxFuture<'static, (Outcome, Instant)>>,
+    after_refusal: bool,
+}
+
+pub(crate) struct Credentials {
+    sources: Arc<Sources>,
+    latest: Mutex<Option<Renewal>>,
+}
+
+impl Credentials {
+    pub(crate) fn new(sources: Sources) -> Self {
+        Self { sources: Arc::new(sources), latest: Mutex::default() }
+    }
+
+    pub(crate) fn current(&self) -> impl Future<Output = Outcome> + Send + use<> {
+        let mut latest = self.latest.lock();
+        latest.take_if(|renewal| renewal.is_due());
+        latest.get_or_insert_with(|| self.renew(false)).outcome.clone().map(|(outcome, _)| outcome)
+    }
+
+    /// Notes that the server refused `refused`, and tells whether another try may have a different one.
+    pub(crate) fn replace(&self, refused: &Arc<Credential>) -> bool {
+        if self.sources.exec.is_none() && self.sources.files.is_empty() {
+            return false;
+        }
+        let mut latest = self.latest.lock();
+        if let Some(renewal) = &*latest
+            && let Some((Ok(current), at)) = renewal.outcome.peek()
+            && Arc::ptr_eq(current, refused)
+        {
+            if renewal.after_refusal && at.elapsed() < RENEWAL_PAUSE {
+                return false;
+            }
+            *latest = Some(self.renew(true));
+        }
+        true
+    }
+
+    /// In a task, so that a slow program gets to finish though the request that started it has given up.
+    fn renew(&self, after_refusal: bool) -> Renewal {
+        let sources = self.sources.clone();
+        let task = tokio::spawn(async move { (sources.fetch().await.map(Arc::new), Instant::now()) });
+        let stopped = |_| (Err(Error::unreachable("the process is stopping")), Instant::now());
+        Renewal { outcome: task.map(move |ended| ended.unwrap_or_else(stopped)).boxed().shared(), after_refusal }
+    }
+}
+
+impl Renewal {
+    fn is_due(&self) -> bool {
+        // Polled, not peeked at: the task may have ended long ago with nobody waiting.
+        match self.outcome.clone().now_or_never() {
+            None => false,
+            Some((Ok(credential), _)) => credential.renew_at.is_some_and(|at| at <= Instant::now()),
+            Some((Err(_), at)) => at.elapsed() >= RENEWAL_PAUSE,
+        }
+    }
+}
