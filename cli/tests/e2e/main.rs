@@ -1,0 +1,8 @@
+//! End-to-end tests: the `argosy` binary against real API servers and real git. See [`world`] for the harness.
+#![cfg(test)]
+
+mod objects;
+mod world;
+
+mod crds;
+mod testbed;

@@ -1,0 +1,55 @@
+//! One running service of Argosy.
+
+use std::{ops::Deref, time::Duration};
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+
+use crate::{Port, Process, Sample, background::block_on, metrics};
+
+const TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Dereferences to its [`Process`], for signals, restarts and its log.
+pub struct Service {
+    pub(crate) process: Process,
+    /// `--listen`
+    pub grpc: Port,
+    /// `--http-listen`
+    pub http: Port,
+    /// A coordinator's `--api-listen`
+    pub api: Option<Port>,
+}
+
+impl Service {
+    /// Asks its `--http-listen` address.
+    pub fn get(&self, path: &str) -> anyhow::Result<Response<String>> {
+        let request = Request::get(format!("http://{}{path}", self.http)).body(Full::<Bytes>::default())?;
+        let exchange = async {
+            let (head, body) = Client::builder(TokioExecutor::new()).build_http().request(request).await?.into_parts();
+            Ok(Response::from_parts(head, String::from_utf8(body.collect().await?.to_bytes().into())?))
+        };
+        let answer: anyhow::Result<_> = block_on(async { tokio::time::timeout(TIMEOUT, exchange).await? });
+        answer.with_context(|| format!("{} does not answer {path}", self.name()))
+    }
+
+    pub fn wait_ready(&self) -> anyhow::Result<()> {
+        self.wait_until(|| self.get("/readyz").is_ok_and(|answer| answer.status().is_success()))
+    }
+
+    pub fn samples(&self, metric: &str) -> anyhow::Result<Vec<Sample>> {
+        let page = self.get("/metrics")?;
+        ensure!(page.status().is_success(), "{} answers /metrics with {}", self.name(), page.status());
+        Ok(metrics::samples(page.body(), metric))
+    }
+}
+
+impl Deref for Service {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
