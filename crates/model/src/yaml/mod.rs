@@ -2,6 +2,7 @@
 //!
 //! That is YAML 1.1: `yes` is true, `0644` is 420, `<<` merges, and the last of two equal keys wins.
 
+mod respell;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -97,7 +98,7 @@ fn read(text: &str) -> Result<Vec<Document>, Error> {
     {
         return documents;
     }
-    tree::read(text)
+    tree::read(text).or_else(|error| tree::read(&respell::respell(text).ok_or(error)?))
 }
 
 /// `None` if the text is not JSON.

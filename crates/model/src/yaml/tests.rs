@@ -28,6 +28,8 @@ fn values_mean_what_they_mean_to_kubectl() {
             "{8080: a, off: b, 017: c, 1.50: d, 1e7: e}",
             json!({"8080": "a", "false": "b", "15": "c", "1.5": "d", "1e+07": "e"}),
         ),
+        ("[é, -, {a: -}, -]", json!(["é", "-", {"a": "-"}, "-"])),
+        (r#"["\\'", "é\'s \\\'"]#note"#, json!(["\\'", "é's \\'"])),
         ("{a: 1, a: 2}", json!({"a": 2})),
         (
             "[&m {a: 1, b: 1}, {<<: *m, b: 2}, {b: 2, <<: *m}]",
@@ -81,12 +83,13 @@ fn json_is_read_as_json() {
 
 #[test]
 fn errors_give_line_and_cause_but_no_value() {
-    let cases: [(&[u8], usize, &str); 11] = [
+    let cases: [(&[u8], usize, &str); 12] = [
         (b"a: 1\nb: hunter2: x\n", 2, "mapping values"),
         (b"a: 1\nb: @hunter2\n", 2, "cannot start"),
         (b"a: 1\n---\nb: *hunter2\n", 3, "anchor"),
         (b"a: &x\n  b: *x\n", 2, "contains it"),
         (b"a: 1\nb: !!int hunter2\n", 2, "!!int"),
+        (b"a: [-]\nb: \"\\hunter2\"\nc: \"\\'\"\n", 2, "escape"),
         (b"a: 1\nb: -.inf\n", 2, "infinity"),
         (b"a: 1\nnull: hunter2\n", 2, "key is null"),
         (b"a: 1\nb: {{ hunter2 }}\n", 2, "template"),
