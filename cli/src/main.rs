@@ -2,6 +2,7 @@
 
 mod crds;
 mod output;
+mod render;
 
 use std::process::ExitCode;
 
@@ -21,12 +22,18 @@ struct Arguments {
 enum Command {
     /// Print the CustomResourceDefinitions
     Crds(crds::Options),
+    /// Print an Application's manifests, with no cluster or service
+    Render(render::Options),
+    /// Resolve revisions and render manifests for the shards
+    RepoServer(Box<argosy_repo_server::Options>),
 }
 
 impl Command {
     async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Crds(options) => crds::run(&options),
+            Self::Render(options) => render::run(options).await,
+            Self::RepoServer(options) => argosy_repo_server::run(*options).await,
         }
     }
 }

@@ -1,1 +1,76 @@
 //! Resolves revisions and renders manifests.
+//!
+//! `git` turns a revision into a snapshot of a `tree`. `plan` turns that and a source into a `recipe`, whose key is
+//! looked up in the `cache`. On a miss, the `workshop` carries the recipe out. `renderer` ties these together.
+
+mod cache;
+mod failure;
+mod git;
+mod manifests;
+mod memo;
+mod metrics;
+mod options;
+mod plan;
+mod process;
+mod recipe;
+mod renderer;
+mod server;
+mod standalone;
+mod tree;
+mod workshop;
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::Context;
+use argosy_proto::repo::repo_server_server::RepoServerServer;
+use argosy_service::{Role, Service};
+use tonic::service::Routes;
+
+use crate::cache::{Cache, SharedCache};
+pub use crate::options::Options;
+use crate::renderer::Renderer;
+pub use crate::standalone::Standalone;
+
+/// An Application holds at most 1.5 MB, and the list of a cluster's APIs can be as long.
+const REQUEST_BYTES: usize = 16 << 20;
+
+/// Serves until the process is told to stop.
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let service = Service::start(Role::RepoServer, &options.service).await?;
+    let shared = options.redis_url.as_deref().map(connect_redis).transpose()?;
+    let cache = Cache::new(u64::from(options.cache_mib) << 20, shared);
+    let temporary;
+    let folder = match &options.data_dir {
+        Some(folder) => folder,
+        None => {
+            temporary = tempfile::tempdir().context("cannot make a temporary folder; give --data-dir")?;
+            temporary.path()
+        }
+    };
+    let unusable = || format!("cannot use {} (--data-dir)", folder.display());
+    let _lock = lock(folder).with_context(unusable)?;
+    let renderer = Renderer::new(folder, options.settings(), cache).with_context(unusable)?;
+
+    let routes = Routes::new(RepoServerServer::new(renderer).max_decoding_message_size(REQUEST_BYTES));
+    let shutdown = service.shutdown();
+    service.readiness().set(true);
+    let until_stopped = async {
+        shutdown.cancelled().await;
+        Ok(())
+    };
+    service.run(routes, axum::Router::new(), until_stopped).await
+}
+
+fn connect_redis(url: &str) -> anyhow::Result<SharedCache> {
+    // It has no flag, since other users can read a command line.
+    let secret = std::env::var("ARGOSY_CACHE_KEY").ok();
+    SharedCache::connect(url, &secret.context("--redis-url needs ARGOSY_CACHE_KEY, the secret that protects entries")?)
+}
+
+fn lock(folder: &Path) -> anyhow::Result<File> {
+    std::fs::create_dir_all(folder)?;
+    let file = File::create(folder.join("lock"))?;
+    file.try_lock().context("another repo-server is using it")?;
+    Ok(file)
+}

@@ -1,0 +1,81 @@
+//! The flags of `argosy repo-server`.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use argosy_service::ServiceOptions;
+use clap::builder::BoolishValueParser;
+
+use crate::git;
+use crate::process::Limits;
+use crate::renderer::Settings;
+
+const RENDER_SECONDS: u64 = 90;
+const FETCH_SECONDS: u64 = 600;
+
+// No `Debug`: the Redis URL and the key are secrets.
+#[derive(clap::Args, Clone)]
+pub struct Options {
+    #[command(flatten)]
+    pub(crate) service: ServiceOptions,
+
+    /// Folder for mirrors and renders in progress. It may be lost at any time, but not shared [default: a temporary one]
+    #[arg(long, env = "ARGOSY_DATA_DIR", value_name = "DIR")]
+    pub(crate) data_dir: Option<PathBuf>,
+
+    /// Share renders with other replicas through this Redis. Needs ARGOSY_CACHE_KEY
+    #[arg(long, env = "ARGOSY_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    pub(crate) redis_url: Option<String>,
+
+    /// Memory for cached renders
+    #[arg(long, env = "ARGOSY_CACHE_MIB", value_name = "MIB", default_value_t = 128)]
+    pub(crate) cache_mib: u32,
+
+    /// How many renders run at a time [default: one more than the number of CPUs]
+    #[arg(long, env = "ARGOSY_PARALLELISM", value_name = "N")]
+    parallelism: Option<NonZero<u16>>,
+
+    /// Deadline for the tools of one render
+    #[arg(long, env = "ARGOSY_RENDER_TIMEOUT", value_name = "DURATION", value_parser = duration, default_value = "90s")]
+    render_timeout: Duration,
+
+    /// Deadline for one git fetch
+    #[arg(long, env = "ARGOSY_FETCH_TIMEOUT", value_name = "DURATION", value_parser = duration, default_value = "10m")]
+    fetch_timeout: Duration,
+
+    /// Let applications name file:// URLs and paths on this machine as their repositories
+    #[arg(long, env = "ARGOSY_ALLOW_LOCAL_REPOSITORIES", value_parser = BoolishValueParser::new())]
+    allow_local_repositories: bool,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    let sensible = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
+    parsed.filter(|duration| sensible.contains(duration)).ok_or("expected a duration such as 90s or 5m, at most 24h")
+}
+
+impl Options {
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.git.timeout = self.fetch_timeout;
+        settings.git.local_repositories = self.allow_local_repositories;
+        settings.limits.time = self.render_timeout;
+        settings.parallelism = self.parallelism.map_or(settings.parallelism, |given| given.get().into());
+        settings
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            git: git::Settings {
+                timeout: Duration::from_secs(FETCH_SECONDS),
+                local_repositories: false,
+                ambient_credentials: false,
+            },
+            limits: Limits { time: Duration::from_secs(RENDER_SECONDS), output_bytes: argosy_model::yaml::MAX_SIZE },
+            parallelism: std::thread::available_parallelism().map_or(1, NonZero::get) + 1,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Which files of a plain directory are read.
+
+use argosy_model::glob::Glob;
+use argosy_model::source::Directory;
+
+use super::{Context, Plan};
+use crate::failure::{Failure, Result};
+use crate::recipe::Recipe;
+use crate::tree::{Kind, Node};
+
+pub(super) fn plan(context: &Context, directory: &Directory) -> Result<Plan> {
+    let glob = |field: &str, pattern: &str| {
+        let glob = (!pattern.is_empty()).then(|| Glob::new(pattern)).transpose();
+        glob.map_err(|error| Failure::invalid(error.to_string()).about(field))
+    };
+    let include = glob("directory.include", &directory.include)?;
+    let exclude = glob("directory.exclude", &directory.exclude)?;
+    let mut files = Vec::new();
+    for node in context.snapshot.walk(&context.folder, directory.recurse)? {
+        let name = node.path[context.folder.path.len()..].trim_start_matches('/');
+        let excluded = |name: &str| exclude.as_ref().is_some_and(|glob| glob.matches(name));
+        if node.entry.kind == Kind::Submodule {
+            // Only a pattern that ends in a star is sure to exclude all that a submodule holds.
+            if directory.recurse && !(directory.exclude.ends_with('*') && excluded(&format!("{name}/"))) {
+                return Err(Failure::unsupported("a git submodule").about(node.path));
+            }
+            continue;
+        }
+        if node.is_folder() || excluded(name) || include.as_ref().is_some_and(|glob| !glob.matches(name)) {
+            continue;
+        }
+        match name.rsplit_once('.').map(|(_, extension)| extension) {
+            Some("jsonnet") if context.is_enabled("jsonnet") => {
+                return Err(Failure::unsupported("Jsonnet").about(node.path));
+            }
+            // Argo CD passes over a symlink that leads to no file.
+            Some("yaml" | "yml" | "json") if node.entry.kind == Kind::Link => {
+                files
+                    .extend(context.snapshot.find_file(&node.path)?.map(|target| Node { entry: target.entry, ..node }));
+            }
+            Some("yaml" | "yml" | "json") => files.push(node),
+            _ => {}
+        }
+    }
+    Ok(Plan { recipe: Recipe::Files { snapshot: context.snapshot.clone(), files }, uses_capabilities: false })
+}

@@ -1,0 +1,105 @@
+//! A source's final form and its type.
+
+use argosy_model::source::Source;
+use argosy_model::yaml;
+use serde_json::{Map, Value};
+
+use super::kustomization::FILE_NAMES;
+use super::{Context, documents};
+use crate::failure::{Failure, Result};
+use crate::tree::{Kind, path};
+
+#[derive(Clone, Copy)]
+pub(super) enum SourceType {
+    Directory,
+    Helm,
+    Kustomize,
+}
+
+/// Reads a source's JSON, and refuses what cannot be rendered.
+pub(super) fn parse(json: &[u8]) -> Result<Source> {
+    // The YAML reader takes JSON too, and its errors quote no values.
+    let source: Source = yaml::parse(&String::from_utf8_lossy(json))
+        .map_err(|error| Failure::invalid(error.cause).about("the source is not valid"))?;
+    if let Some(field) = unknown_field(&source) {
+        return Err(Failure::unsupported(format_args!("the source's field {field}")));
+    }
+    if !source.chart.is_empty() {
+        return Err(Failure::unsupported("a chart from a Helm or OCI repository"));
+    }
+    if source.plugin.is_some() {
+        return Err(Failure::unsupported("a config management plugin"));
+    }
+    Ok(source)
+}
+
+fn unknown_field(source: &Source) -> Option<String> {
+    let mut parts = vec![("", &source.unknown)];
+    if let Some(helm) = &source.helm {
+        parts.push(("helm.", &helm.unknown));
+        parts.extend(helm.parameters.iter().map(|each| ("helm.parameters[].", &each.unknown)));
+        parts.extend(helm.file_parameters.iter().map(|each| ("helm.fileParameters[].", &each.unknown)));
+    }
+    if let Some(kustomize) = &source.kustomize {
+        parts.push(("kustomize.", &kustomize.unknown));
+        parts.extend(kustomize.replicas.iter().map(|each| ("kustomize.replicas[].", &each.unknown)));
+    }
+    if let Some(directory) = &source.directory {
+        parts.extend([("directory.", &directory.unknown), ("directory.jsonnet.", &directory.jsonnet.unknown)]);
+    }
+    parts.into_iter().find_map(|(prefix, fields)| Some(format!("{prefix}{}", fields.keys().next()?)))
+}
+
+/// Applies `.argocd-source.yaml`, then the application's own such file, as merge patches.
+pub(super) fn with_overrides(context: &Context, mut source: Source) -> Result<Source> {
+    for name in [".argocd-source.yaml", &format!(".argocd-source-{}.yaml", context.application.instance_name)] {
+        let Some(file) = context.snapshot.find_file(&path::join(&context.folder.path, name)?)? else { continue };
+        let documents = documents(context.snapshot, &file)?;
+        let Some(patch) = documents.first() else { continue };
+        let mut merged = serde_json::to_value(&source).unwrap_or_default();
+        merge(&mut merged, patch);
+        // An override changes how a source is rendered, not where it is.
+        merged.as_object_mut().map(|fields| fields.remove("chart"));
+        source = parse(merged.to_string().as_bytes()).map_err(|failure| failure.about(&file.path))?;
+    }
+    Ok(source)
+}
+
+/// RFC 7386.
+fn merge(target: &mut Value, patch: &Value) {
+    let Value::Object(changes) = patch else { return target.clone_from(patch) };
+    let mut fields = if let Value::Object(fields) = target.take() { fields } else { Map::new() };
+    for (name, change) in changes {
+        if change.is_null() {
+            fields.remove(name);
+        } else {
+            merge(fields.entry(name).or_insert(Value::Null), change);
+        }
+    }
+    *target = Value::Object(fields);
+}
+
+pub(super) fn detect(context: &Context, source: &Source) -> Result<SourceType> {
+    let (helm, kustomize) = (context.is_enabled("helm"), context.is_enabled("kustomize"));
+    match (source.kustomize.is_some(), source.helm.is_some(), source.directory.is_some()) {
+        (false, false, false) => {}
+        (true, false, false) if kustomize => return Ok(SourceType::Kustomize),
+        (false, true, false) if helm => return Ok(SourceType::Helm),
+        (_, false, false) | (false, _, false) | (false, false, _) => return Ok(SourceType::Directory),
+        (kustomize, helm, directory) => {
+            let named = [(kustomize, "Kustomize"), (helm, "Helm"), (directory, "Directory")];
+            let names: Vec<_> = named.into_iter().filter_map(|(given, name)| given.then_some(name)).collect();
+            return Err(Failure::invalid(format!("multiple application sources defined: {}", names.join(","))));
+        }
+    }
+    // In Argo CD the last name in the folder decides, so a kustomization wins over a chart beside it.
+    let entries = context.snapshot.entries(&context.folder)?;
+    let found = entries.iter().rev().filter(|(_, entry)| entry.kind != Kind::Folder).find_map(|(name, _)| {
+        if kustomize && FILE_NAMES.contains(&name.as_str()) {
+            Some(SourceType::Kustomize)
+        } else {
+            (helm && name.ends_with("Chart.yaml")).then_some(SourceType::Helm)
+        }
+    });
+    Ok(found.unwrap_or(SourceType::Directory))
+}
