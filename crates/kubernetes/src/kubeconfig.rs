@@ -3,6 +3,7 @@
 use std::{io, path::PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
+use argosy_model::glob::NameList;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, Uri};
 use kube::{
@@ -29,6 +30,7 @@ pub struct ControlOptions {
 
     /// Further namespaces that may hold Applications
     #[arg(long, env = "ARGOSY_APPLICATION_NAMESPACES", value_name = "GLOB,...", value_delimiter = ',')]
+    #[arg(value_parser = |pattern: &str| NameList::new([pattern.trim()]).map(|_| pattern.trim().to_owned()))]
     pub application_namespaces: Vec<String>,
 }
 

@@ -5,6 +5,7 @@
 
 mod client;
 mod cluster;
+pub mod control;
 mod credentials;
 mod discovery;
 mod error;

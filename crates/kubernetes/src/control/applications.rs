@@ -1,0 +1,149 @@
+//! The stream of Applications, of which little is decoded.
+
+use std::fmt;
+use std::future::ready;
+use std::sync::Arc;
+
+use argosy_model::application::{AppKey, Destination};
+use argosy_model::cluster::skips_reconcile;
+use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::sync::watch;
+
+use super::{Config, logging_failures};
+use crate::{Client, MirrorEvent, Resource};
+
+pub fn application_resource() -> Resource {
+    Resource::new("argoproj.io", "v1alpha1", "Application", "applications", true)
+}
+
+#[derive(Clone, Debug)]
+pub enum AppEvent {
+    /// A list begins. Forget any earlier one that did not reach `ListDone`.
+    Listing,
+    Listed(AppObject),
+    /// What was `Listed` since `Listing` is all there is.
+    ListDone,
+    Applied(AppObject),
+    Deleted(AppObject),
+}
+
+#[derive(Clone)]
+pub struct AppObject {
+    pub header: AppHeader,
+    /// The whole object as JSON.
+    pub raw: Bytes,
+}
+
+/// The JSON is left out: Helm parameters may hold passwords.
+impl fmt::Debug for AppObject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.header.fmt(f)
+    }
+}
+
+/// Enough of an Application to tell whose it is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AppHeader {
+    pub key: AppKey,
+    pub uid: String,
+    pub resource_version: String,
+    /// `default` if the spec names none.
+    pub project: String,
+    pub destination: Destination,
+    pub skip_reconcile: bool,
+}
+
+#[derive(Deserialize)]
+struct Stored<'a> {
+    metadata: Metadata,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    name: String,
+    uid: String,
+    resource_version: String,
+    annotations: Option<Annotations>,
+}
+
+#[derive(Deserialize)]
+struct Annotations {
+    #[serde(rename = "argocd.argoproj.io/skip-reconcile")]
+    skip_reconcile: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    project: Value,
+    destination: Value,
+}
+
+impl AppHeader {
+    /// Fails only on bad metadata. What is malformed in the spec counts as absent, so that the application still gets
+    /// an owner, which reports it.
+    pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
+        let Stored { metadata, spec } = serde_json::from_slice(json)?;
+        let spec: Spec = spec.and_then(|spec| serde_json::from_str(spec.get()).ok()).unwrap_or_default();
+        let [server, name, namespace] = ["server", "name", "namespace"]
+            .map(|field| spec.destination[field].as_str().unwrap_or_default().to_owned());
+        Ok(Self {
+            key: AppKey { namespace: metadata.namespace, name: metadata.name },
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            project: spec.project.as_str().filter(|name| !name.is_empty()).unwrap_or("default").to_owned(),
+            destination: Destination { server, name, namespace, ..Destination::default() },
+            skip_reconcile: skips_reconcile(metadata.annotations.and_then(|all| all.skip_reconcile).as_deref()),
+        })
+    }
+}
+
+/// The Applications of the control namespace and of the application namespaces, which are listed anew when that
+/// setting changes. The stream outlasts any failure, and ends when `config` is no longer kept current.
+pub fn watch_applications(client: &Client, config: watch::Receiver<Arc<Config>>) -> BoxStream<'static, AppEvent> {
+    let client = client.clone();
+    scoped(config, move |namespace| {
+        let resource = application_resource();
+        logging_failures(resource.to_string(), client.mirror(&resource, namespace, None))
+    })
+}
+
+pub(super) fn scoped(
+    config: watch::Receiver<Arc<Config>>,
+    mirror: impl Fn(Option<&str>) -> BoxStream<'static, MirrorEvent> + Send + 'static,
+) -> BoxStream<'static, AppEvent> {
+    let open = move |()| {
+        config.has_changed().ok()?;
+        let (scope, mut updates) = (config.borrow().clone(), config.clone());
+        let namespaces = scope.settings.application_namespaces.clone();
+        let events = mirror(namespaces.is_empty().then_some(&scope.namespace));
+        let outdated =
+            async move { drop(updates.wait_for(|new| new.settings.application_namespaces != namespaces).await) };
+        Some(events.filter_map(move |event| ready(decode(event, &scope))).take_until(outdated))
+    };
+    stream::iter(std::iter::repeat(()).map_while(open)).flatten().boxed()
+}
+
+fn decode(event: MirrorEvent, scope: &Config) -> Option<AppEvent> {
+    let object = |raw: Bytes| {
+        let header = AppHeader::parse(&raw).inspect_err(|_| tracing::warn!("an Application has bad metadata")).ok()?;
+        scope.covers_namespace(&header.key.namespace).then_some(AppObject { header, raw })
+    };
+    match event {
+        MirrorEvent::Listing => Some(AppEvent::Listing),
+        MirrorEvent::Listed(raw) => object(raw).map(AppEvent::Listed),
+        MirrorEvent::ListDone => Some(AppEvent::ListDone),
+        MirrorEvent::Applied(raw) => object(raw).map(AppEvent::Applied),
+        MirrorEvent::Deleted(raw) => object(raw).map(AppEvent::Deleted),
+        MirrorEvent::Failed(_) => None,
+    }
+}

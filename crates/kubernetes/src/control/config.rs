@@ -1,0 +1,51 @@
+//! One consistent reading of settings, Secrets and projects.
+
+use std::sync::Arc;
+
+use argosy_model::application::Destination;
+use argosy_model::cluster::Clusters;
+use argosy_model::project::{Project, ProjectError, Projects};
+use argosy_model::repository::Repositories;
+use argosy_model::settings::{ClusterScope, Settings};
+
+use super::AppHeader;
+
+/// A part that did not change keeps its `Arc` from one snapshot to the next, and so does each cluster and project.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    /// The control namespace.
+    pub namespace: String,
+    pub settings: Arc<Settings>,
+    pub clusters: Arc<Clusters>,
+    pub repositories: Arc<Repositories>,
+    pub projects: Arc<Projects>,
+}
+
+impl Config {
+    /// The project with the rules of its global projects.
+    pub fn project(&self, name: &str) -> Result<Arc<Project>, ProjectError> {
+        self.projects.get(name).cloned()
+    }
+
+    /// The destination's server, or the empty string if it names no cluster.
+    /// A Secret that breaks keeps its key, so that it moves no application between shards.
+    pub fn cluster_key(&self, destination: &Destination) -> &str {
+        self.clusters.identify(destination).map_or("", |cluster| &cluster.server)
+    }
+
+    /// Whether Argosy may act for this application at all, writing its status included.
+    pub fn manages(&self, app: &AppHeader) -> bool {
+        let cluster = self.clusters.identify(&app.destination);
+        let is_ours = match self.settings.clusters {
+            // On a claimed cluster, skip-reconcile is meant for Argo CD.
+            _ if cluster.is_some_and(|cluster| cluster.is_claimed()) => true,
+            ClusterScope::All => !cluster.is_some_and(|cluster| cluster.skips_reconcile()),
+            ClusterScope::Claimed => false,
+        };
+        is_ours && !app.skip_reconcile && self.covers_namespace(&app.key.namespace)
+    }
+
+    pub(super) fn covers_namespace(&self, namespace: &str) -> bool {
+        namespace == self.namespace || self.settings.application_namespaces.matches(namespace)
+    }
+}
