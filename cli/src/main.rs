@@ -1,8 +1,11 @@
 //! A sharded GitOps controller fleet that replaces Argo CD's controllers in place.
 
+mod applications;
 mod crds;
+mod get;
 mod output;
 mod render;
+mod up;
 
 use std::process::ExitCode;
 
@@ -26,6 +29,10 @@ enum Command {
     Render(render::Options),
     /// Resolve revisions and render manifests for the shards
     RepoServer(Box<argosy_repo_server::Options>),
+    /// List the Applications, or show one with its resources
+    Get(get::Options),
+    /// Run a repo-server, a coordinator and shards on this machine
+    Up(up::Options),
 }
 
 impl Command {
@@ -34,12 +41,15 @@ impl Command {
             Self::Crds(options) => crds::run(&options),
             Self::Render(options) => render::run(options).await,
             Self::RepoServer(options) => argosy_repo_server::run(*options).await,
+            Self::Get(options) => get::run(options).await,
+            Self::Up(options) => up::run(options).await,
         }
     }
 }
 
 fn main() -> ExitCode {
     let command = Arguments::parse().command;
+    up::stop_with_parent();
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(command.run());
         // Dropping the runtime would wait for blocking work, such as a name lookup, that nobody needs any more.

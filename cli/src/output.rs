@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Context;
+use comfy_table::{Table, presets};
 use serde::Serialize;
 
 /// The `-o` of a command that prints manifests.
@@ -16,6 +17,13 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    pub(crate) fn print(self, item: &impl Serialize) -> anyhow::Result<()> {
+        match self {
+            Self::Yaml => print(&serde_saphyr::to_string(item)?),
+            Self::Json => print_json(item),
+        }
+    }
+
     pub(crate) fn print_list<T: Serialize>(self, items: &[T]) -> anyhow::Result<()> {
         match self {
             Self::Yaml => print(&serde_saphyr::to_string_multiple(items)?),
@@ -24,15 +32,59 @@ impl Format {
     }
 }
 
+/// The `-o` of a command that reports on something.
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+pub(crate) enum View {
+    #[default]
+    Table,
+    Yaml,
+    Json,
+}
+
+impl View {
+    /// `None` for a table.
+    pub(crate) fn format(self) -> Option<Format> {
+        match self {
+            Self::Table => None,
+            Self::Yaml => Some(Format::Yaml),
+            Self::Json => Some(Format::Json),
+        }
+    }
+}
+
+/// Aligned columns with one line for each row, or nothing if there are no rows.
+pub(crate) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    // A cell comes from a cluster, and must not steer the terminal. An empty one would shift the columns for `awk`.
+    let cell = |text: String| if text.is_empty() { "-".to_owned() } else { text.replace(char::is_control, " ") };
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows.into_iter().map(|row| row.map(cell)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
+}
+
 fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
+pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_is_one_line_with_no_gaps_and_no_escapes() {
+        let rows = [["", "two\nlines"], ["long", "\x1b[2J"]].map(|row| row.map(String::from));
+        assert_eq!(table(["A", "B"], rows), "A     B\n-     two lines\nlong   [2J\n");
+        assert_eq!(table(["A"], []), "");
     }
 }

@@ -5,4 +5,6 @@ mod objects;
 mod world;
 
 mod crds;
+mod get;
 mod testbed;
+mod up;

@@ -101,6 +101,13 @@ impl World {
         self.fleet.start(1).unwrap();
     }
 
+    /// Runs `argosy SUBCOMMAND ARGUMENTS...` against this test's control namespace.
+    pub(crate) fn argosy(&self, subcommand: &str, arguments: &[&str]) -> Printed {
+        let output = self.fleet.control_command(subcommand, arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Printed { code: output.status.code().unwrap(), stdout, stderr }
+    }
+
     /// Commits [`files!`], and returns the commit's id.
     #[track_caller]
     pub(crate) fn commit(&self, files: Vec<(String, Content)>) -> String {
@@ -228,6 +235,13 @@ impl Drop for World {
             self.fleet.services().iter().for_each(|service| eprintln!("{}", service.log_tail()));
         }
     }
+}
+
+#[derive(Debug)]
+pub(crate) struct Printed {
+    pub(crate) code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
 }
 
 /// A cluster Secret, and the link that its server goes through.

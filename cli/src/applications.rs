@@ -1,0 +1,78 @@
+//! The control cluster's Applications, as commands name and read them.
+
+use anyhow::Context;
+use argosy_kubernetes::{Client, ControlOptions, Error, ErrorKind, Resource};
+use argosy_model::glob::NameList;
+use futures::TryStreamExt;
+use serde_json::Value;
+
+pub(crate) struct Applications {
+    client: Client,
+    resource: Resource,
+    control_namespace: String,
+    other_namespaces: NameList,
+}
+
+impl Applications {
+    pub(crate) async fn connect(control: &ControlOptions) -> anyhow::Result<Self> {
+        Ok(Self {
+            client: control.connect().await?,
+            resource: Resource::new("argoproj.io", "v1alpha1", "Application", "applications", true),
+            control_namespace: control.namespace.clone(),
+            other_namespaces: NameList::new(&control.application_namespaces).context("--application-namespaces")?,
+        })
+    }
+
+    /// Fails if the cluster is away, refuses us, or lacks the CRD.
+    pub(crate) async fn check_access(&self) -> anyhow::Result<()> {
+        let first_page = self.client.list_metadata(&self.resource, self.scope(), None).try_next().await;
+        first_page.map(drop).map_err(|error| self.explain(error))
+    }
+
+    /// Those in the control namespace and the application namespaces, by namespace and name.
+    pub(crate) async fn list(&self) -> anyhow::Result<Vec<Value>> {
+        let (mut pages, mut found) = (self.client.list(&self.resource, self.scope(), None), Vec::new());
+        while let Some(page) = pages.try_next().await.map_err(|error| self.explain(error))? {
+            for item in page.items {
+                let app = decode(&item)?;
+                let namespace = app["metadata"]["namespace"].as_str().unwrap_or_default();
+                if namespace == self.control_namespace || self.other_namespaces.matches(namespace) {
+                    found.push(app);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// `name` is `NAME` in the control namespace, or `NAMESPACE/NAME`.
+    pub(crate) async fn find(&self, name: &str) -> anyhow::Result<Value> {
+        let (namespace, name) = name.split_once('/').unwrap_or((&self.control_namespace, name));
+        let found =
+            self.client.get(&self.resource, Some(namespace), name).await.map_err(|error| self.explain(error))?;
+        decode(&found.with_context(|| format!("there is no Application {name:?} in the namespace {namespace}"))?)
+    }
+
+    /// One namespace where that will do, since a user may have rights in no other.
+    fn scope(&self) -> Option<&str> {
+        self.other_namespaces.is_empty().then_some(&self.control_namespace)
+    }
+
+    fn explain(&self, error: Error) -> anyhow::Error {
+        let server = self.client.server();
+        match error.kind() {
+            ErrorKind::NotFound => {
+                anyhow::anyhow!("{server} does not serve Applications: run `argosy crds | kubectl apply -f -`")
+            }
+            _ => anyhow::Error::new(error).context(format!("cannot read Applications from {server}")),
+        }
+    }
+}
+
+/// Leaves out `managedFields`, as kubectl does.
+fn decode(json: &[u8]) -> anyhow::Result<Value> {
+    let mut app: Value = serde_json::from_slice(json)?;
+    if let Some(metadata) = app.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.remove("managedFields");
+    }
+    Ok(app)
+}

@@ -1,0 +1,105 @@
+//! `argosy get`: the Applications, or one of them with its resources. It needs no running service.
+
+use argosy_kubernetes::ControlOptions;
+use argosy_model::application::Application;
+
+use crate::{
+    applications::Applications,
+    output::{self, View, table},
+};
+
+/// Of a commit id, as git abbreviates it.
+const SHORT_COMMIT: usize = 7;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// NAME, or NAMESPACE/NAME outside the control namespace [default: all]
+    app: Option<String>,
+
+    /// Output format
+    #[arg(short, long, env = "ARGOSY_OUTPUT", value_enum, default_value_t)]
+    output: View,
+
+    #[command(flatten)]
+    control: ControlOptions,
+}
+
+pub(crate) async fn run(Options { app, output, control }: Options) -> anyhow::Result<()> {
+    let applications = Applications::connect(&control).await?;
+    match (app, output.format()) {
+        (Some(name), Some(format)) => format.print(&applications.find(&name).await?),
+        (None, Some(format)) => format.print_list(&applications.list().await?),
+        (Some(name), None) => {
+            output::print(&details(&Application::from_value(applications.find(&name).await?)?, &control.namespace))
+        }
+        (None, None) => {
+            let apps: Vec<_> =
+                applications.list().await?.into_iter().map(Application::from_value).collect::<Result<_, _>>()?;
+            if apps.is_empty() {
+                eprintln!("There are no Applications in the namespace {}.", control.namespace);
+            }
+            output::print(&overview(&apps, &control.namespace))
+        }
+    }
+}
+
+fn overview(apps: &[Application], control_namespace: &str) -> String {
+    let row = |app: &Application| {
+        let (destination, status) = (&app.spec.destination, &app.status);
+        let revisions = status.sync.iter().flat_map(|sync| sync.all_revisions()).map(|revision| abbreviated(revision));
+        let mut conditions: Vec<_> = status.conditions.iter().map(|condition| condition.kind.as_str()).collect();
+        conditions.dedup();
+        [
+            if app.metadata.namespace == control_namespace { app.metadata.name.clone() } else { app.key().to_string() },
+            if destination.name.is_empty() { &destination.server } else { &destination.name }.clone(),
+            destination.namespace.clone(),
+            format!("{:?}", status.sync_code()),
+            format!("{:?}", status.health_code()),
+            revisions.collect::<Vec<_>>().join(","),
+            operation_phase(app),
+            conditions.join(","),
+        ]
+    };
+    table(
+        ["NAME", "CLUSTER", "NAMESPACE", "SYNC", "HEALTH", "REVISION", "OPERATION", "CONDITIONS"],
+        apps.iter().map(row),
+    )
+}
+
+fn details(app: &Application, control_namespace: &str) -> String {
+    let status = &app.status;
+    let resources = status.resources.iter().map(|resource| {
+        let health = resource.health.as_ref();
+        [
+            resource.kind.clone(),
+            resource.namespace.clone(),
+            resource.name.clone(),
+            resource.status.map(|code| format!("{code:?}")).unwrap_or_default(),
+            health.map(|health| format!("{:?}", health.status)).unwrap_or_default(),
+            health.map(|health| health.message.clone()).unwrap_or_default(),
+        ]
+    });
+    let operation = status.operation_state.iter().map(|state| ["Operation".to_owned(), state.message.clone()]);
+    let conditions = status.conditions.iter().map(|condition| [condition.kind.clone(), condition.message.clone()]);
+    let fault = app.malformed.iter().map(|fault| ["Malformed".to_owned(), fault.clone()]);
+    let mut sections = vec![
+        overview(std::slice::from_ref(app), control_namespace),
+        table(["KIND", "NAMESPACE", "NAME", "SYNC", "HEALTH", "MESSAGE"], resources),
+        table(["FROM", "MESSAGE"], operation.chain(conditions).chain(fault)),
+    ];
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n")
+}
+
+fn operation_phase(app: &Application) -> String {
+    match app.status.operation_state.as_ref().map(|state| state.phase) {
+        phase if app.operation.is_some() && phase.is_none_or(|phase| phase.is_finished()) => "Requested".into(),
+        phase => phase.map(|phase| format!("{phase:?}")).unwrap_or_default(),
+    }
+}
+
+/// A chart's version stays whole.
+fn abbreviated(revision: &str) -> &str {
+    let is_commit = revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_commit { &revision[..SHORT_COMMIT] } else { revision }
+}
