@@ -1,0 +1,7 @@
+resources: [shop.yaml]
+labels:
+  - pairs: {app: shop}
+    includeSelectors: true
+images:
+  - name: nginx
+    newTag: "1.27"
