@@ -4,6 +4,7 @@
 mod objects;
 mod world;
 
+mod configuration;
 mod crds;
 mod get;
 mod testbed;
