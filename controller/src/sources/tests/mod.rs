@@ -15,14 +15,14 @@ fn source(revision: &str) -> Source {
 }
 
 /// Repositories with one Secret, for [`URL`].
-fn repositories(data: &[(&str, &str)]) -> Repositories {
+fn repositories(data: &[(&str, &str)]) -> Arc<Repositories> {
     let secret = Secret {
         name: "apps".into(),
         labels: [(TYPE_LABEL.into(), "repository".into())].into(),
         data: data.iter().chain(&[("url", URL)]).map(|&(key, value)| (key.into(), value.into())).collect(),
         ..Secret::default()
     };
-    Repositories::new([&secret], &Default::default(), "")
+    Repositories::new([&secret], &Default::default(), "").into()
 }
 
 fn config(edit: impl FnOnce(&mut Config)) -> Arc<Config> {

@@ -91,8 +91,8 @@ impl World {
         let host = Arc::new(Host::default());
         host.0.lock().latency = Duration::from_millis(20);
         let config = watch::Sender::new(config(|config| {
-            config.settings.reconciliation_timeout = SECOND * seconds;
-            config.settings.reconciliation_jitter = Duration::ZERO;
+            Arc::make_mut(&mut config.settings).reconciliation_timeout = SECOND * seconds;
+            Arc::make_mut(&mut config.settings).reconciliation_jitter = Duration::ZERO;
         }));
         let stop = CancellationToken::new();
         let sources = Sources::with_servers(host.clone(), config.subscribe(), stop.clone());
@@ -170,7 +170,7 @@ async fn one_poll_serves_all_and_wakes_only_those_whose_revision_moved() {
 #[tokio::test(start_paused = true)]
 async fn shards_together_cause_one_listing_for_each_interval() {
     let world = World::polling_every(100);
-    world.configure(|config| config.settings.reconciliation_jitter = SECOND * 10);
+    world.configure(|config| Arc::make_mut(&mut config.settings).reconciliation_jitter = SECOND * 10);
     let mut apps = Vec::new();
     for _ in 0..5 {
         let shard = Sources::with_servers(world.host.clone(), world.config.subscribe(), world.stop.clone());
@@ -294,10 +294,10 @@ async fn a_new_interval_takes_effect_at_once() {
     let app = world.app("main").await;
     world.commit("main", "b");
     sleep(SECOND * 10_000).await;
-    world.configure(|config| config.settings.outage_grace = SECOND);
+    world.configure(|config| Arc::make_mut(&mut config.settings).outage_grace = SECOND);
     sleep(SECOND).await;
     assert_eq!(world.calls(), 1);
-    world.configure(|config| config.settings.reconciliation_timeout = SECOND * 60);
+    world.configure(|config| Arc::make_mut(&mut config.settings).reconciliation_timeout = SECOND * 60);
     sleep(SECOND).await;
     assert_eq!(app.changes(), [commit("b")]);
 }

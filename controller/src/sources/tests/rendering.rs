@@ -176,3 +176,15 @@ async fn shards_agree_on_a_replica_and_fall_back_to_the_next() {
     let error = render(&shard, &sources, None).await.err().unwrap();
     assert!(error.outage && error.message.contains("no repo-server"), "{error}");
 }
+
+#[tokio::test]
+async fn a_grpc_error_while_resolving_is_an_outage() {
+    let server = Server::start().await;
+    let (client, sources) = (client(&[&server]), [source("a")]);
+    let worker = tokio::spawn(async move {
+        render(&client, &sources, None).await.unwrap();
+        let following = client.follow("default", &sources, Arc::new(drop));
+        [following.revisions(false).await, client.resolve("default", &sources, &[]).await]
+    });
+    assert!(worker.await.unwrap().into_iter().all(|answer| answer.unwrap_err().outage));
+}
