@@ -1,8 +1,11 @@
 //! The control cluster's Applications, as commands name and read them.
 
 use anyhow::Context;
-use argosy_kubernetes::{Client, ControlOptions, Error, ErrorKind, Resource};
-use argosy_model::glob::NameList;
+use argosy_kubernetes::{Client, ControlOptions, Error, ErrorKind, Resource, control::application_resource};
+use argosy_model::{
+    glob::NameList,
+    settings::{ConfigMaps, SettingsReader},
+};
 use futures::TryStreamExt;
 use serde_json::Value;
 
@@ -15,11 +18,16 @@ pub(crate) struct Applications {
 
 impl Applications {
     pub(crate) async fn connect(control: &ControlOptions) -> anyhow::Result<Self> {
+        let client = control.connect().await?;
+        let patterns = control.application_namespaces.iter().map(|pattern| pattern.trim());
+        let flag = NameList::new(patterns.filter(|pattern| !pattern.is_empty())).context("--application-namespaces")?;
+        let other_namespaces =
+            if flag.is_empty() { configured_namespaces(&client, &control.namespace).await? } else { flag };
         Ok(Self {
-            client: control.connect().await?,
-            resource: Resource::new("argoproj.io", "v1alpha1", "Application", "applications", true),
+            client,
+            resource: application_resource(),
             control_namespace: control.namespace.clone(),
-            other_namespaces: NameList::new(&control.application_namespaces).context("--application-namespaces")?,
+            other_namespaces,
         })
     }
 
@@ -63,9 +71,24 @@ impl Applications {
             ErrorKind::NotFound => {
                 anyhow::anyhow!("{server} does not serve Applications: run `argosy crds | kubectl apply -f -`")
             }
-            _ => anyhow::Error::new(error).context(format!("cannot read Applications from {server}")),
+            _ => anyhow::Error::new(error).context(format!("cannot read from {server}")),
         }
     }
+}
+
+/// What the services follow when they have no `--application-namespaces`.
+async fn configured_namespaces(client: &Client, control_namespace: &str) -> anyhow::Result<NameList> {
+    const PARAMETERS: &str = "argocd-cmd-params-cm";
+    let config_maps = Resource::new("", "v1", "ConfigMap", "configmaps", true);
+    let found = match client.get(&config_maps, Some(control_namespace), PARAMETERS).await {
+        // Someone who may read Applications need not be allowed to read settings.
+        Err(error) if error.kind() == ErrorKind::Forbidden => None,
+        found => found.with_context(|| format!("cannot read from {}", client.server()))?,
+    };
+    let Some(json) = found else { return Ok(NameList::default()) };
+    let data: Option<_> = serde_json::from_value(serde_json::from_slice::<Value>(&json)?["data"].take())?;
+    let maps = ConfigMaps::from([(PARAMETERS.into(), data.unwrap_or_default())]);
+    Ok(SettingsReader::default().read(&maps).application_namespaces)
 }
 
 /// Leaves out `managedFields`, as kubectl does.

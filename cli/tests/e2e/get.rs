@@ -60,12 +60,17 @@ fn other_namespaces_are_listed_only_where_they_are_enabled() {
     let w = World::new();
     let [team, stranger] = ["team", "stranger"].map(|suffix| w.namespace(suffix).name);
     let [_, teams, _] = [&w.control.name, &team, &stranger].map(|name| w.app_with("web", json!({}).inside(name)));
-    let names = |arguments| get(&w, arguments)[1..].iter().map(|row| row.split(' ').next().unwrap().into()).collect();
+    let names =
+        |arguments: &[&str]| get(&w, arguments)[1..].iter().map(|row| row.split(' ').next().unwrap().into()).collect();
     let (qualified, pattern) = (format!("{team}/{}", teams.name), format!("--application-namespaces={}-te*", w.id));
     let [plain, enabled, named]: [Vec<String>; 3] = [names(&[]), names(&[&pattern]), names(&[&qualified])];
     assert_eq!(plain, [teams.name.as_str()]);
     assert_eq!(enabled, [teams.name.as_str(), &qualified]);
     assert_eq!(named, [qualified]);
+
+    let parameters = json!({"data": {"application.namespaces": team}});
+    w.control.apply(&object("v1", "ConfigMap", "argocd-cmd-params-cm").with(parameters));
+    assert_eq!(names(&[]), enabled);
 }
 
 #[test]
@@ -88,7 +93,7 @@ fn errors_name_their_cause_and_exit_with_2() {
     let link = Link::to(w.cluster.port()).unwrap();
     link.cut();
     w.fleet.kubeconfig = w.cluster.kubeconfig_through(link.port(), w.user).unwrap();
-    assert_error(&w, &[], &format!("cannot read Applications from https://127.0.0.1:{}", link.port()));
+    assert_error(&w, &[], &format!("cannot read from https://127.0.0.1:{}", link.port()));
 
     w.fleet.kubeconfig = w.second_cluster(&[]).cluster.kubeconfig(w.user).unwrap();
     assert_error(&w, &[], "argosy crds");
