@@ -5,6 +5,7 @@ mod objects;
 mod world;
 
 mod configuration;
+mod connections;
 mod crds;
 mod get;
 mod testbed;

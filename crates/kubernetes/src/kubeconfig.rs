@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use argosy_model::glob::NameList;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, Uri};
@@ -68,7 +68,8 @@ fn client(config: Config) -> anyhow::Result<Client> {
     let trust = match (config.root_cert_file, config.root_cert) {
         _ if config.accept_invalid_certs => Trust::Anything,
         (Some(path), _) => Trust::File(path),
-        (None, Some(authorities)) => Trust::Authorities(authorities),
+        (None, Some(authorities)) if !authorities.is_empty() => Trust::Authorities(authorities),
+        (None, Some(_)) => bail!("certificate-authority holds no PEM certificate"),
         (None, None) => Trust::System,
     };
     // kube falls back to HTTPS_PROXY with no regard for NO_PROXY. The route does it with.

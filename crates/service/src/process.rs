@@ -40,3 +40,41 @@ pub(crate) fn exit_on_panic() {
         process::exit(101);
     }));
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{env, process::Command};
+
+    use super::*;
+
+    /// Runs the current test again in a process of its own. In that process it returns `None`.
+    fn exit_code_as_child() -> Option<Option<i32>> {
+        const MARK: &str = "ARGOSY_TEST_CHILD";
+        env::var_os(MARK).is_none().then(|| {
+            let mut child = Command::new(env::current_exe().unwrap());
+            child.args(["--exact", thread::current().name().unwrap()]).env(MARK, "1");
+            child.output().unwrap().status.code()
+        })
+    }
+
+    #[tokio::test]
+    async fn a_panic_in_a_task_ends_the_process() {
+        if let Some(code) = exit_code_as_child() {
+            return assert_eq!(code, Some(101));
+        }
+        exit_on_panic();
+        tokio::spawn(async { panic!("in a task") }).await.ok();
+        process::exit(0);
+    }
+
+    #[tokio::test]
+    async fn sigterm_cancels_the_token() {
+        if let Some(code) = exit_code_as_child() {
+            return assert_eq!(code, Some(7));
+        }
+        let shutdown = shutdown_on_signal().unwrap();
+        Command::new("sh").args(["-c", &format!("kill -TERM {}", process::id())]).status().unwrap();
+        shutdown.cancelled().await;
+        process::exit(7);
+    }
+}

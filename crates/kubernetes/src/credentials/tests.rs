@@ -92,3 +92,17 @@ async fn a_token_file_is_read_again() {
     pass(Duration::from_secs(61)).await;
     assert_eq!(header(&credentials).await, "Bearer new");
 }
+
+#[test]
+fn fixed_credentials() {
+    let basic = Credential::default().with_password("user", "pass:word").unwrap();
+    assert_eq!(basic.authorization.unwrap(), "Basic dXNlcjpwYXNzOndvcmQ=");
+    assert!(Credential::default().with_token("a\r\nimpersonate-user: b").is_err());
+
+    let [own, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["a".to_owned()]).unwrap());
+    let with = |key: &rcgen::KeyPair| {
+        Credential::default().with_certificate(own.cert.pem().as_bytes(), key.serialize_pem().as_bytes())
+    };
+    assert!(with(&own.signing_key).unwrap().identity.is_some());
+    assert!(with(&other.signing_key).err().unwrap().to_string().contains("does not go with"));
+}

@@ -10,7 +10,7 @@ use super::{Error, ErrorKind, Inner};
 /// Refusals that the API server reports as 500, though no retry can help.
 const PERMANENT_FAILURES: [&str; 7] = [
     "failed to create typed patch object",
-    "failed to create manager for existing fields",
+    "unable to convert unstructured object",
     "field not declared in schema",
     "duplicate entries for key",
     "request is too large",
@@ -74,7 +74,7 @@ impl Error {
 
     /// Takes out the values that the server quotes back, for a write to a Secret.
     pub(crate) fn without_values(mut self) -> Self {
-        if self.kind() == ErrorKind::Invalid {
+        if matches!(self.kind(), ErrorKind::Invalid | ErrorKind::Internal) {
             let inner = Arc::make_mut(&mut self.0);
             inner.message = withhold_values(&inner.message);
             for cause in &mut inner.details.causes {

@@ -26,6 +26,10 @@ const PING_TIMEOUT: Duration = Duration::from_secs(10);
 /// Below the idle limit of common load balancers, which may drop a connection without a word.
 const IDLE_LIMIT: Duration = Duration::from_secs(45);
 
+/// A request that is given up after waiting this long casts doubt on its connection. A Lease's renewal cannot wait for
+/// the pings to settle that, so further requests take another.
+const DOUBT_AFTER: Duration = Duration::from_secs(1);
+
 /// The connection's window covers the windows of all its streams, so unread streams cannot stall the others.
 const MOST_STREAMS: usize = 250;
 const CONNECTION_WINDOW: u32 = 1 << 30;
@@ -91,6 +95,7 @@ pub(super) struct Connection {
 struct Usage {
     streams: usize,
     last_used: Instant,
+    /// It takes no more requests.
     retired: bool,
 }
 
@@ -130,7 +135,7 @@ impl Connection {
             closed.run_until_cancelled(supervise(pings, &usage, &generation)).await;
             closed.cancel();
         });
-        Ok(Reservation(connection))
+        Ok(Reservation { connection, waiting_since: None })
     }
 
     pub(super) fn protocol(&self) -> Protocol {
@@ -165,7 +170,7 @@ impl Connection {
             };
         suits.then(|| {
             usage.streams += 1;
-            Reservation(self.clone())
+            Reservation { connection: self.clone(), waiting_since: None }
         })
     }
 }
@@ -222,23 +227,29 @@ fn lost(error: &(dyn std::error::Error + 'static)) -> Error {
 }
 
 /// The right to one stream of a connection.
-pub(super) struct Reservation(pub(super) Arc<Connection>);
+pub(super) struct Reservation {
+    pub(super) connection: Arc<Connection>,
+    waiting_since: Option<Instant>,
+}
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        let mut usage = self.0.usage.lock();
+        let mut usage = self.connection.usage.lock();
         usage.streams -= 1;
         usage.last_used = Instant::now();
+        usage.retired |= self.waiting_since.is_some_and(|since| since.elapsed() >= DOUBT_AFTER);
     }
 }
 
 impl Reservation {
     /// Takes a request with an absolute URI. Dropping the future, or the reply's body, cancels it.
-    pub(super) async fn send(self, request: Request<Bytes>) -> Result<Response<Body>, Failure> {
-        let response = match &self.0.sender {
+    pub(super) async fn send(mut self, request: Request<Bytes>) -> Result<Response<Body>, Failure> {
+        self.waiting_since = Some(Instant::now());
+        let response = match &self.connection.sender {
             Sender::Http1(sender) => send_http1(sender, request).await?.map(Incoming::Http1),
             Sender::Http2(sender) => send_http2(sender.clone(), request).await?.map(Incoming::Http2),
         };
+        self.waiting_since = None;
         Ok(response.map(|incoming| Body { incoming, reservation: self }))
     }
 }
@@ -322,6 +333,6 @@ impl Body {
 
     /// Closes every connection of the pool, for a reader that has found this one dead.
     pub(crate) fn drop_pool(&self) {
-        self.reservation.0.generation.cancel();
+        self.reservation.connection.generation.cancel();
     }
 }

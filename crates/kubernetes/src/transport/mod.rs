@@ -1,6 +1,7 @@
 //! Bytes to and from an API server: the route there, connections, and their pool.
 
 mod connection;
+mod pinned;
 mod pool;
 mod route;
 mod tls;

@@ -94,7 +94,7 @@ impl Pool {
         let reservation = timeout(CONNECT_TIMEOUT, opening).await.map_err(|_| {
             Error::unreachable(format!("cannot connect to {}: no answer within {CONNECT_TIMEOUT:?}", self.route.base()))
         })??;
-        let connection = reservation.0.clone();
+        let connection = reservation.connection.clone();
         let mut state = self.state.lock();
         state.offered = Some((connection.protocol(), connection.capacity()));
         state.connections.push((lane, connection));

@@ -15,6 +15,7 @@ use rustls::{
 };
 use tokio_rustls::TlsConnector;
 
+use super::pinned::AuthoritiesOrPinned;
 use crate::Error;
 
 /// Which certificates a server may show.
@@ -70,6 +71,10 @@ impl Trust {
             .rustls_client_config()
             .map_err(|error| Error::network("cannot load the certificate authorities", &error))?;
         config.resumption = Resumption::disabled();
+        if let Some(authorities) = settings.root_cert.filter(|authorities| !authorities.is_empty()) {
+            let verifier = AuthoritiesOrPinned::new(authorities, config.crypto_provider().clone())?;
+            config.dangerous().set_certificate_verifier(Arc::new(verifier));
+        }
         Ok(if is_system { SYSTEM.get_or_init(|| config).clone() } else { config })
     }
 }
@@ -86,7 +91,9 @@ pub(super) fn handshake_error(peer: &str, error: &io::Error) -> Error {
         Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
             "its certificate is signed by an unknown authority".to_owned()
         }
-        _ => error.to_string(),
+        Some(other) => other.to_string(),
+        // Whether it is a reset or an end of file is chance.
+        None => "the connection was closed".to_owned(),
     };
     Error::unreachable(format!("TLS with {peer} failed: {cause}"))
 }

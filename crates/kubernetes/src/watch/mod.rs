@@ -23,6 +23,10 @@ const TIMEOUT_WITH_PINGS: Range<u64> = 300..600;
 const TIMEOUT_WITHOUT_PINGS: Range<u64> = 22..30;
 /// How long the server may be silent past its timeout.
 const GRACE: Duration = Duration::from_secs(10);
+/// An end this close to the timeout is the timeout: the server's clock started before its answer came.
+const END_SLACK: Duration = Duration::from_secs(5);
+/// A request that ends sooner with no progress is not renewed, since that could become a busy loop.
+const SHORTEST_LIFE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WatchEvent {
@@ -38,6 +42,9 @@ pub enum WatchEvent {
 pub struct Watch {
     client: Client,
     target: Result<Target, Error>,
+    /// A changed CRD ends its watches, and its objects may then differ at the same versions. Other watches end early
+    /// only because the server is busy or stopping, and can go on.
+    schema_can_change: bool,
     resource_version: String,
     state: State,
 }
@@ -53,7 +60,7 @@ enum State {
 struct Open {
     body: Body,
     decoder: Decoder,
-    /// An end before this was not the timeout.
+    /// An end before this calls for a list.
     earliest_end: Instant,
     deadline: Pin<Box<Sleep>>,
 }
@@ -70,7 +77,15 @@ impl Client {
         let target = resource
             .collection(namespace)
             .map(|target| target.selecting(&selector.into()).with("watch", "true").with("allowWatchBookmarks", "true"));
-        Watch { client: self.clone(), target, resource_version: resource_version.into(), state: State::Closed }
+        // A CRD's group must have a dot.
+        let schema_can_change = resource.group.contains('.');
+        Watch {
+            client: self.clone(),
+            target,
+            schema_can_change,
+            resource_version: resource_version.into(),
+            state: State::Closed,
+        }
     }
 }
 
@@ -98,7 +113,7 @@ impl Watch {
                 State::Closed => {
                     let target =
                         self.target.clone().map(|target| target.with("resourceVersion", &*self.resource_version));
-                    State::Opening(Open::request(self.client.clone(), target).boxed())
+                    State::Opening(Open::request(self.client.clone(), target, self.schema_can_change).boxed())
                 }
                 State::Opening(opening) => ready!(opening.poll_unpin(context)).map_or_else(State::Failed, State::Open),
                 State::Open(_) => return Poll::Ready(Ok(())),
@@ -114,6 +129,9 @@ impl Watch {
                 continue;
             };
             if let Some(decoded) = open.decoder.next()? {
+                if !self.schema_can_change && self.resource_version != decoded.resource_version {
+                    open.earliest_end = Instant::now();
+                }
                 self.resource_version = decoded.resource_version;
                 if let Some(event) = decoded.event {
                     return Poll::Ready(Ok(event));
@@ -126,16 +144,20 @@ impl Watch {
 }
 
 impl Open {
-    async fn request(client: Client, target: Result<Target, Error>) -> Result<Box<Self>, Error> {
+    async fn request(
+        client: Client,
+        target: Result<Target, Error>,
+        schema_can_change: bool,
+    ) -> Result<Box<Self>, Error> {
         let seconds = fastrand::u64(if client.has_pings() { TIMEOUT_WITH_PINGS } else { TIMEOUT_WITHOUT_PINGS });
         let body = client.open(Request::get(target?.with("timeoutSeconds", &*seconds.to_string()))).await?;
         let end = Instant::now() + Duration::from_secs(seconds);
         let deadline = Box::pin(sleep_until(end + GRACE));
-        // The server's clock started a moment before its answer came, and it stops early to send a bookmark.
-        Ok(Box::new(Self { body, decoder: Decoder::default(), earliest_end: end - Duration::from_secs(5), deadline }))
+        let earliest_end = if schema_can_change { end - END_SLACK } else { Instant::now() + SHORTEST_LIFE };
+        Ok(Box::new(Self { body, decoder: Decoder::default(), earliest_end, deadline }))
     }
 
-    /// Feeds the decoder. False means that the request has run its time.
+    /// Feeds the decoder. False means that the request is over and can be renewed.
     fn poll_more(&mut self, context: &mut Context<'_>) -> Poll<Result<bool, Error>> {
         let Poll::Ready(chunk) = self.body.poll_chunk(context)? else {
             ready!(self.deadline.poll_unpin(context));
@@ -153,7 +175,6 @@ impl Open {
                 Ok(true)
             }
             None if self.decoder.is_mid_event() => Err(Error::unreachable("the watch broke off within an event")),
-            // A changed CRD ends its watches, and its objects may then differ at the same versions.
             None if now < self.earliest_end => Err(Error::new(ErrorKind::Gone, "the server ended the watch early")),
             None => Ok(false),
         })
