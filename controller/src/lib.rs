@@ -2,3 +2,8 @@
 
 #[allow(dead_code, unused_imports)]
 mod sources;
+
+#[allow(dead_code)]
+mod budget;
+#[allow(dead_code)]
+mod membership;

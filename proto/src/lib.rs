@@ -1,5 +1,6 @@
 //! The gRPC contracts between Argosy's services.
 
+pub mod coordinator;
 pub mod repo;
 
 /// Every contract as an encoded `FileDescriptorSet`, for the reflection service.

@@ -1,0 +1,3 @@
+//! The coordinator's contract, `argosy.coordinator.v1`.
+
+tonic::include_proto!("argosy.coordinator.v1");
