@@ -5,6 +5,7 @@ mod crds;
 mod get;
 mod output;
 mod render;
+mod shards;
 mod up;
 
 use std::process::ExitCode;
@@ -29,8 +30,12 @@ enum Command {
     Render(render::Options),
     /// Resolve revisions and render manifests for the shards
     RepoServer(Box<argosy_repo_server::Options>),
+    /// Place applications on shards and grant their watches
+    Coordinator(Box<argosy_coordinator::Options>),
     /// List the Applications, or show one with its resources
     Get(get::Options),
+    /// List the shards, with their slots and watch budgets
+    Shards(shards::Options),
     /// Run a repo-server, a coordinator and shards on this machine
     Up(up::Options),
 }
@@ -41,7 +46,9 @@ impl Command {
             Self::Crds(options) => crds::run(&options),
             Self::Render(options) => render::run(options).await,
             Self::RepoServer(options) => argosy_repo_server::run(*options).await,
+            Self::Coordinator(options) => argosy_coordinator::run(*options).await,
             Self::Get(options) => get::run(options).await,
+            Self::Shards(options) => shards::run(options).await,
             Self::Up(options) => up::run(options).await,
         }
     }

@@ -1,0 +1,87 @@
+//! The read-only API.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use argosy_proto::coordinator::coordinator_client::CoordinatorClient;
+use argosy_proto::coordinator::{ListWatchUsageRequest, WatchUsage};
+use argosy_service::Dialer;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::HOST;
+use axum::http::uri::Authority;
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+
+use crate::coordinator::Coordinator;
+use crate::grpc::LARGEST_MESSAGE;
+use crate::overview::{self, Overview};
+
+/// Answers with an [`Overview`].
+pub const SHARDS_PATH: &str = "/api/v1/shards";
+
+const LEADER_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(crate) fn routes(coordinator: Arc<Coordinator>, dialer: Dialer, hosts: Vec<String>) -> Router {
+    let router = Router::new().route(SHARDS_PATH, get(shards)).with_state((coordinator, dialer));
+    router.layer(middleware::from_fn_with_state(Arc::from(hosts), check_host))
+}
+
+async fn shards(State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>) -> Response {
+    let (mut overview, usage) = {
+        let state = coordinator.state.lock();
+        if state.leader.census().is_none() {
+            return (StatusCode::SERVICE_UNAVAILABLE, "the control cluster has not been read yet\n").into_response();
+        }
+        (Overview::of(&state), overview::watch_usage(&state))
+    };
+    let usage = match (usage, &overview.leader) {
+        (None, Some(leader)) => ask_leader(&dialer, leader).await.ok(),
+        (usage, _) => usage,
+    };
+    if let Some(usage) = usage {
+        overview.set_watches(usage);
+    }
+    Json(overview).into_response()
+}
+
+async fn ask_leader(dialer: &Dialer, address: &str) -> anyhow::Result<Vec<WatchUsage>> {
+    let mut client = CoordinatorClient::new(dialer.channel(address)?).max_decoding_message_size(LARGEST_MESSAGE);
+    let reply = tokio::time::timeout(LEADER_TIMEOUT, client.list_watch_usage(ListWatchUsageRequest {})).await??;
+    Ok(reply.into_inner().usage)
+}
+
+/// A web page can point a name of its own at loopback, and so have a browser read this API for it.
+async fn check_host(State(hosts): State<Arc<[String]>>, request: Request, next: Next) -> Response {
+    if request.headers().get(HOST).and_then(|host| host.to_str().ok()).is_some_and(|host| is_ours(host, &hosts)) {
+        next.run(request).await
+    } else {
+        (StatusCode::FORBIDDEN, "this host name is not in the coordinator's --api-hosts\n").into_response()
+    }
+}
+
+fn is_ours(header: &str, hosts: &[String]) -> bool {
+    let Ok(authority) = header.parse::<Authority>() else { return false };
+    let host = authority.host();
+    let mut names = hosts.iter().map(|name| name.trim()).chain(["localhost"]);
+    host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || names.any(|name| name.eq_ignore_ascii_case(host))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_addresses_and_listed_names_are_ours() {
+        let hosts = ["argosy.example.com".to_owned()];
+        for host in ["localhost", "LOCALHOST:80", "127.0.0.1:7422", "[::1]:7422", "Argosy.example.com:443"] {
+            assert!(is_ours(host, &hosts), "{host}");
+        }
+        for host in ["", "example.com", "localhost.example.com", "127.0.0.1.example.com", "localhost@example.com"] {
+            assert!(!is_ours(host, &hosts), "{host}");
+        }
+    }
+}
