@@ -16,6 +16,8 @@ mod recipe;
 mod renderer;
 mod server;
 mod standalone;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod workshop;
 

@@ -39,12 +39,13 @@ fn file_documents(path: &str, content: &[u8]) -> Result<Vec<Document>> {
     }
     match yaml::documents(content) {
         Ok(documents) => {
-            let has_kind = |document: &Document| document.value.get("kind").is_some();
-            let meant =
-                documents.iter().any(|document| has_kind(document) && document.value.get("apiVersion").is_some())
-                    || documents.first().is_some_and(has_kind)
-                    || ["apiVersion:", "kind:", "metadata:"].iter().all(|word| text.contains(word))
-                    || path.ends_with(".json") && text.contains("\"apiVersion\"");
+            let has = |document: &Document, field: &str| document.value.get(field).is_some();
+            let is_object =
+                |document| ["apiVersion", "kind", "metadata"].iter().filter(|it| has(document, it)).count() > 1;
+            let meant = documents.iter().any(is_object)
+                || documents.first().is_some_and(|first| has(first, "kind"))
+                || ["apiVersion:", "kind:", "metadata:"].iter().all(|word| text.contains(word))
+                || path.ends_with(".json") && text.contains("\"apiVersion\"");
             Ok(if meant { documents } else { Vec::new() })
         }
         // Stricter than Argo CD: to pass over a damaged manifest is to prune its object.

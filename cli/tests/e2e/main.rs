@@ -8,5 +8,6 @@ mod configuration;
 mod connections;
 mod crds;
 mod get;
+mod render;
 mod testbed;
 mod up;
