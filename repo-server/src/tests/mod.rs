@@ -5,6 +5,7 @@ mod directory;
 mod git;
 mod helm;
 mod kustomize;
+mod transport;
 
 use argosy_proto::repo::render_response::Part;
 use argosy_proto::repo::repo_server_server::RepoServer;
