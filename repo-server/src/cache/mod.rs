@@ -164,4 +164,29 @@ mod tests {
         assert!((5_000..=10_000).contains(&cache.memory.weighted_size()));
         assert!(cache.memory.contains_key(&[49; 32]));
     }
+
+    #[tokio::test]
+    async fn a_replica_takes_a_render_from_redis_unless_the_refresh_is_hard() {
+        let port = argosy_testbed::Port::reserve().unwrap();
+        let mut redis = tokio::process::Command::new("redis-server");
+        redis.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.number().to_string()]);
+        let _redis = redis.stdout(std::process::Stdio::null()).kill_on_drop(true).spawn().unwrap();
+        let url = format!("redis://127.0.0.1:{}", port.number());
+        let on_new_replica = async |refresh, outcome: Outcome| {
+            let shared = SharedCache::connect(&url, "a secret of a fair length").unwrap();
+            Cache::new(1 << 20, Some(shared)).get([0; 32], refresh, async { outcome }).await.map(|made| made.lines)
+        };
+        // Redis starts, and is written to, in the background.
+        let shared = async {
+            loop {
+                on_new_replica(Refresh::Normal, Ok(Bytes::from("made").into())).await.unwrap();
+                tokio::time::sleep(Duration::from_millis(20)).await;
+                if let Ok(lines) = on_new_replica(Refresh::Normal, Err(Failure::invalid("not shared"))).await {
+                    return lines;
+                }
+            }
+        };
+        assert_eq!(tokio::time::timeout(Duration::from_secs(60), shared).await.unwrap(), "made");
+        assert_eq!(on_new_replica(Refresh::Hard, Ok(Bytes::from("anew").into())).await.unwrap(), "anew");
+    }
 }

@@ -95,7 +95,10 @@ impl Client {
         let _timer = metrics::git_request(self.url(), verb);
         process::run(&mut call.command, Limits { time, output_bytes: OUTPUT_BYTES }).await.map_err(|error| {
             let failure = match error {
-                RunError::Failed(complaint) => classify(self.redact(&complaint)),
+                RunError::Failed(complaint) => {
+                    let Failure { cause, message } = classify(complaint);
+                    Failure { cause, message: self.redact(&message) }
+                }
                 RunError::TimedOut(_) | RunError::Killed => Failure::outage(error.to_string()),
                 RunError::Io(_) | RunError::TooLarge(_) => Failure::invalid(error.to_string()),
             };

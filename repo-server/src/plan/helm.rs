@@ -1,6 +1,6 @@
 //! The `helm template` of a chart in git.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use argosy_model::source::Helm;
 use serde_json::Value;
@@ -116,7 +116,7 @@ fn escape_commas(value: &str) -> String {
 }
 
 /// The folders of the chart's `file://` dependencies, unless all dependencies are vendored.
-fn dependencies_to_package(context: &Context) -> Result<Vec<String>> {
+fn dependencies_to_package(context: &Context) -> Result<BTreeSet<String>> {
     let Context { snapshot, folder, .. } = context;
     let chart = metadata(snapshot, folder, "Chart.yaml")?;
     let requirements = metadata(snapshot, folder, "requirements.yaml")?;
@@ -126,18 +126,21 @@ fn dependencies_to_package(context: &Context) -> Result<Vec<String>> {
         field(&requirements, "dependencies")?
     });
     if declared.is_empty() {
-        return Ok(Vec::new());
+        return Ok(BTreeSet::new());
     }
     let vendored = vendored(snapshot, folder)?;
     if declared.iter().all(|dependency| vendored.iter().any(|name| dependency["name"] == **name)) {
-        return Ok(Vec::new());
+        return Ok(BTreeSet::new());
     }
-    let mut folders = Vec::new();
-    for dependency in declared {
+    let mut folders = BTreeSet::new();
+    // Helm takes the repositories from the lock file, if there is one.
+    let locks = [metadata(snapshot, folder, "Chart.lock")?, metadata(snapshot, folder, "requirements.lock")?];
+    let locked = [items(field(&locks[0], "dependencies")?), items(field(&locks[1], "dependencies")?)];
+    for dependency in declared.iter().chain(locked.into_iter().flatten()) {
         match text(field(dependency, "repository")?) {
             "" => {}
             repository if let Some(relative) = repository.strip_prefix("file://") => {
-                folders.push(path::join(&folder.path, relative)?);
+                folders.insert(path::join(&folder.path, relative)?);
             }
             _ => {
                 let name = text(&dependency["name"]);

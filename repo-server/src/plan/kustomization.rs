@@ -94,7 +94,7 @@ impl Trace {
 
     /// An entry is the plugins' configuration itself, a file of it, or a kustomization that builds it.
     fn plugins(&mut self, folder: &str, entry: &str) -> Result<()> {
-        let configurations = match inline(entry) {
+        let configurations = match self.inline(folder, entry)? {
             Some(configurations) => configurations.into(),
             None => match self.path(folder, entry)? {
                 Some(file) if !file.is_folder() => documents(self.inputs.snapshot(), &file)?,
@@ -150,8 +150,24 @@ impl Trace {
     }
 
     fn patches(&mut self, folder: &str, list: &Value) -> Result<()> {
-        let mut files = items(list).iter().map(text).filter(|entry| inline(entry).is_none());
-        files.try_for_each(|file| self.path(folder, file).map(drop))
+        for entry in items(list).iter().map(text) {
+            if self.inline(folder, entry)?.is_none() {
+                self.path(folder, entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The objects of an entry that holds them itself, where a path could stand.
+    fn inline(&self, folder: &str, entry: &str) -> Result<Option<Vec<Value>>> {
+        let documents = entry.contains("kind").then(|| yaml::documents(entry.as_bytes()).ok()).flatten();
+        let objects: Vec<_> = documents.into_iter().flatten().map(|document| document.value).collect();
+        let is_object = |object: &Value| object["kind"].is_string() && object["metadata"].is_object();
+        if objects.is_empty() || !objects.iter().all(is_object) {
+            return Ok(None);
+        }
+        // What Kustomize cannot use as objects it tries as a path, so the text must be harmless as one.
+        Ok(self.inputs.snapshot().find(&path::join(folder, entry)?)?.is_none().then_some(objects))
     }
 
     fn paths(&mut self, folder: &str, list: &Value) -> Result<()> {
@@ -179,11 +195,4 @@ impl Trace {
             found => Ok(found),
         }
     }
-}
-
-/// The objects of an entry that holds them itself, where a path could stand.
-fn inline(entry: &str) -> Option<Vec<Value>> {
-    let documents = entry.contains("kind").then(|| yaml::documents(entry.as_bytes()).ok())??;
-    let objects: Vec<_> = documents.into_iter().map(|document| document.value).collect();
-    objects.iter().all(|object| object["kind"].is_string() && object["metadata"].is_object()).then_some(objects)
 }

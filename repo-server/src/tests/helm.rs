@@ -128,7 +128,11 @@ async fn dependencies_are_vendored_or_local() {
     bench.commit(chart("local", "2"));
     assert_eq!(output(&bench.render(json!({})).await), "2");
 
-    bench.commit(depends("local", "file://../../local"));
+    bench.commit(
+        files! {"app/Chart.lock" => json!({"dependencies": [{"name": "local", "repository": "file:///local"}]})},
+    );
+    bench.assert_refused(bench.request(json!({})), &["outside the repository"]).await;
+    bench.commit([files! {"app/Chart.lock" => Content::Deleted}, depends("local", "file://../../local")].concat());
     bench.assert_refused(bench.request(json!({})), &["outside the repository"]).await;
     bench.commit(depends("local", "https://charts.example.invalid"));
     bench.assert_refused(bench.request(json!({})), &["dependency \"local\"", "not supported"]).await;

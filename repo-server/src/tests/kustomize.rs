@@ -52,6 +52,7 @@ async fn nothing_is_read_from_outside_the_repository() {
             json!({"generators": ["{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {name: a}, envs: [../../a]}"]}),
             "outside the repository",
         ),
+        (json!({"transformers": ["{kind: A, metadata: {}} #/../../../base"]}), "outside the repository"),
         (json!({"resources": ["https://git.example.invalid/base"]}), "remote base"),
         (json!({"helmCharts": [{"name": "a", "repo": "https://charts.example.invalid"}]}), "downloading the chart"),
         (json!({"resources": ["absent.yaml"]}), "absent.yaml"),

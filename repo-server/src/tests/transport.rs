@@ -26,6 +26,7 @@ fn issue(authority: &CertifiedIssuer<KeyPair>, name: &str) -> (rcgen::Certificat
 /// Puts TLS that demands a client certificate in front of a loopback port.
 async fn terminate_tls(authority: &CertifiedIssuer<'_, KeyPair>, target: u16) -> u16 {
     let (certificate, key) = issue(authority, "127.0.0.1");
+    #[expect(deprecated, reason = "ring is the workspace's provider")]
     let provider = Arc::new(crypto::ring::default_provider());
     let mut roots = RootCertStore::empty();
     roots.add(authority.der().clone()).unwrap();
@@ -54,8 +55,11 @@ async fn https_takes_a_private_authority_and_a_client_certificate() {
     let authority = authority();
     let url = format!("https://127.0.0.1:{}/config.git", terminate_tls(&authority, bench.server.port()).await);
     let (certificate, key) = issue(&authority, "robot");
-    let credentials =
-        Credentials { tls_client_certificate: certificate.pem(), tls_client_key: key.serialize_pem(), ..Default::default() };
+    let credentials = Credentials {
+        tls_client_certificate: certificate.pem(),
+        tls_client_key: key.serialize_pem(),
+        ..Default::default()
+    };
     let untrusted = Repository { url, credentials: Some(credentials), ..Repository::default() };
     let trusted = Repository { ca_certificates: authority.pem(), ..untrusted.clone() };
     let request = |repository| RenderRequest { repository: Some(repository), ..bench.request(json!({})) };
