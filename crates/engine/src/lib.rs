@@ -1,6 +1,22 @@
 //! Comparison, health, project rules and sync planning, as pure functions.
 
+pub mod automation;
+pub mod comparison;
+pub mod deletion;
+pub mod desired;
+pub mod diff;
+pub mod digest;
+mod directives;
 mod fields;
 pub mod health;
+mod json;
+mod kinds;
+pub mod live;
+pub mod options;
+pub mod problem;
 pub mod project;
+pub mod status;
 pub mod summary;
+pub mod sync;
+pub mod tracking;
+pub mod write;

@@ -10,9 +10,7 @@ use argosy_model::status::{Health, HealthCode};
 use serde_json::Value;
 
 use crate::fields::{items, text};
-
-/// It keeps a deleted hook in place until its result has been read.
-const HOOK_FINALIZER: &str = "argocd.argoproj.io/hook-finalizer";
+use crate::write::HOOK_FINALIZER;
 
 /// `None` if the kind has no health. The object need not carry `apiVersion` or `kind`.
 pub fn assess(group: &str, kind: &str, object: &Value) -> Option<Health> {
