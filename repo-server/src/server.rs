@@ -24,7 +24,7 @@ impl RepoServer for Renderer {
         let mut resolutions = Vec::new();
         let mut listings = Vec::new();
         for target in targets {
-            let resolved = async { remote.clone()?.resolve(&target.revision, freshness).await };
+            let resolved = async { remote.clone()?.resolve(&target.revision, &target.tag_prefix, freshness).await };
             let outcome = match resolved.await {
                 Ok((commit, listed)) => {
                     listings.extend(listed);

@@ -72,7 +72,11 @@ impl Standalone<'_> {
         }
         let repository = Repository { url: source.repo_url.clone(), ..Repository::default() };
         let remote = renderer.repositories.remote(&repository).await?;
-        let revision = remote.resolve(&source.target_revision, Freshness::within(Duration::MAX)).await?.0.to_string();
+        let revision = remote
+            .resolve(&source.target_revision, &source.tag_prefix, Freshness::within(Duration::MAX))
+            .await?
+            .0
+            .to_string();
         let snapshot = remote.snapshot(&revision).await?;
         Ok((revision, snapshot))
     }

@@ -75,13 +75,14 @@ impl Remote {
     pub(crate) async fn resolve(
         self: &Arc<Self>,
         revision: &str,
+        tag_prefix: &str,
         freshness: Freshness,
     ) -> Result<(ObjectId, Option<Instant>)> {
         if let Some(commit) = listing::commit_id(revision) {
             return Ok((commit, None));
         }
         let Listed { began, refs } = self.list(freshness).await?;
-        let commit = match refs.find(revision)? {
+        let commit = match refs.find(revision, tag_prefix)? {
             Found::Commit(commit) => commit,
             Found::Abbreviation(prefix) => self.mirror.expand(&self.client, prefix).await?,
         };
