@@ -65,7 +65,11 @@ impl Standing {
     /// Changes the member, and tells everyone whom that concerns.
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut Member, Instant) -> T) -> T {
         let State { member, revocations } = &mut *self.state.lock();
+        let was_waiting = member.predecessor().is_some();
         let outcome = change(member, clock::now());
+        if let Some(holder) = member.predecessor().filter(|_| !was_waiting) {
+            tracing::info!(%holder, "another process has this shard's Lease; waiting until it is released or expires");
+        }
 
         let revoked = member.take_revoked();
         revoked.iter().filter_map(|claim| revocations.get(claim)).for_each(CancellationToken::cancel);

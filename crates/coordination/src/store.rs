@@ -92,11 +92,11 @@ impl Store {
                 MirrorEvent::Listing => return listed.take().and(None),
                 MirrorEvent::Failed(error) => return trouble.skip("cannot watch the assignment", &error.into()),
                 MirrorEvent::ListDone => listed.take(),
-                MirrorEvent::Applied(json) => Some(json),
+                MirrorEvent::Applied(json) => Some(json).inspect(|_| trouble.clear()),
                 MirrorEvent::Deleted(_) => None,
             };
             match json.map(|json| objects::decode_assignment(&json)).transpose() {
-                Ok(stored) => Some(stored).inspect(|_| trouble.clear()),
+                Ok(stored) => Some(stored),
                 Err(error) => trouble.skip("cannot follow the assignment", &StoreError::Assignment(error)),
             }
         };
@@ -114,12 +114,12 @@ impl Store {
                 MirrorEvent::Listed(json) => listed.extend(decode(&json).map(|(name, stored)| (name, Some(stored)))),
                 MirrorEvent::Failed(error) => trouble.report("cannot watch the Leases", &error.into()),
                 MirrorEvent::ListDone => {
-                    trouble.clear();
                     let before = std::mem::replace(&mut known, listed.iter().map(|(name, _)| name.clone()).collect());
                     listed.extend(before.difference(&known).map(|name| (name.clone(), None)));
                     return Some(std::mem::take(&mut listed));
                 }
                 MirrorEvent::Applied(json) => {
+                    trouble.clear();
                     let (name, stored) = decode(&json)?;
                     known.insert(name.clone());
                     return Some(vec![(name, Some(stored))]);

@@ -55,6 +55,11 @@ impl Member {
         matches!(self.phase, Phase::Serving)
     }
 
+    /// Another process with our id, whose Lease we are waiting out.
+    pub fn predecessor(&self) -> Option<&Holder> {
+        self.tenure.lease()?.holder.as_ref().filter(|holder| *holder != self.holder())
+    }
+
     /// Until when the last renewal allows writes.
     pub fn good_until(&self) -> Option<Instant> {
         self.tenure.good_until()

@@ -6,8 +6,9 @@ use std::hash::{Hash, Hasher};
 
 use consistent_hash::{Node, RingHash, StaticHashRing};
 
-use super::board::Board;
+use super::board::{Board, Bounds};
 use crate::identity::digest;
+use crate::slot::HashRange;
 
 const VIRTUAL_NODES: usize = 256;
 
@@ -23,7 +24,10 @@ pub(super) fn place_unowned(board: &mut Board) {
 
     while let Some((weight, Reverse(index))) = heaviest_first.pop() {
         let lightest = board.lightest();
-        let limits = [board.bounds.comfortable, board.bounds.cap];
+        // Filling a shard to its cap invites the next move, so a large part of a pool is halved again instead.
+        let Bounds { share, comfortable, cap, .. } = board.bounds;
+        let is_large_part = board.pieces[index].range != HashRange::WHOLE && weight > (share / 4).max(1);
+        let limits = [comfortable, if is_large_part { comfortable } else { cap }];
         let limit = limits.into_iter().find(|limit| board.loads[lightest] + weight <= *limit);
         if limit.is_none()
             && let Some(upper) = board.split(index)
