@@ -7,6 +7,7 @@ mod world;
 mod configuration;
 mod connections;
 mod crds;
+mod fleet;
 mod get;
 mod render;
 mod testbed;
