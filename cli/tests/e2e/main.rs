@@ -4,11 +4,20 @@
 mod objects;
 mod world;
 
+mod automation;
+mod bad_input;
+mod big_objects;
 mod configuration;
 mod connections;
 mod crds;
+mod deletion;
+mod destinations;
 mod fleet;
 mod get;
+mod lifecycle;
+mod ordering;
 mod render;
+mod services;
+mod sources;
 mod testbed;
 mod up;

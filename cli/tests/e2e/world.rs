@@ -26,8 +26,8 @@ use std::{
 };
 
 pub(crate) use app::App;
-pub(crate) use argosy_testbed::files;
-use argosy_testbed::{Cluster, Content, Fleet, GitServer, Link, Mark, Repo, Request, User, wait_for};
+use argosy_testbed::{Cluster, Fleet, GitServer, Link, Mark, Repo, Request, User, wait_for};
+pub(crate) use argosy_testbed::{Content, files};
 pub(crate) use namespace::Namespace;
 pub(crate) use serde_json::{Value, json};
 
@@ -56,6 +56,12 @@ pub(crate) fn until(what: &str, mut condition: impl FnMut() -> bool) {
 #[track_caller]
 pub(crate) fn until_some<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     wait_for(what, PATIENCE, || Ok(probe())).unwrap()
+}
+
+/// Demands that `actual` has all that `expected` has. Lists must be equally long, and null stands for absent.
+#[track_caller]
+pub(crate) fn assert_covers(actual: &Value, expected: Value) {
+    assert!(namespace::covers(actual, &expected), "expected {expected:#}\nfound {actual:#}");
 }
 
 pub(crate) struct World {
@@ -174,7 +180,13 @@ impl World {
 
     /// As [`World::app`], with automated sync, pruning and self-healing.
     pub(crate) fn auto_app(&self, folder: &str) -> App {
-        self.app_with(folder, json!({"spec": {"syncPolicy": {"automated": {"prune": true, "selfHeal": true}}}}))
+        self.auto_app_with(folder, json!({}))
+    }
+
+    /// As [`World::auto_app`], with `spec` laid over its own.
+    pub(crate) fn auto_app_with(&self, folder: &str, spec: Value) -> App {
+        let automated = json!({"syncPolicy": {"automated": {"prune": true, "selfHeal": true}}});
+        self.app_with(folder, json!({"spec": automated.with(spec)}))
     }
 
     /// As [`World::app`], with `change` laid over the whole manifest.
@@ -202,6 +214,15 @@ impl World {
         let mut requests = cluster.audit().requests(since).unwrap();
         requests.retain(|request| request.is_by(self.user) || request.is_by(self.tenant()));
         requests
+    }
+
+    /// The fleet's writes to a resource such as `configmaps`, outside the control namespace, as `VERB NAME`.
+    pub(crate) fn writes(&self, since: Mark, resource: &str) -> Vec<String> {
+        let writes = self.requests(since).into_iter().filter(Request::is_write);
+        writes
+            .filter(|write| write.resource == resource && write.namespace != self.control.name)
+            .map(|write| format!("{} {}", write.verb, write.name))
+            .collect()
     }
 
     /// A user of this test alone, with only the rights that it grants.

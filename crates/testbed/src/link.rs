@@ -3,7 +3,7 @@
 use std::future::pending;
 
 use tokio::{
-    io::copy_bidirectional,
+    io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
     net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,
@@ -26,6 +26,13 @@ struct History {
     freezes: u64,
 }
 
+#[derive(Clone, Copy)]
+struct Route {
+    target: u16,
+    /// Clients open with an HTTP `CONNECT`.
+    is_proxy: bool,
+}
+
 /// A TCP relay to a loopback port.
 pub struct Link {
     port: u16,
@@ -35,9 +42,18 @@ pub struct Link {
 
 impl Link {
     pub fn to(target: u16) -> anyhow::Result<Self> {
+        Self::start(Route { target, is_proxy: false })
+    }
+
+    /// An HTTP proxy whose tunnels all lead to `target`, whatever host is asked for.
+    pub fn proxy_to(target: u16) -> anyhow::Result<Self> {
+        Self::start(Route { target, is_proxy: true })
+    }
+
+    fn start(route: Route) -> anyhow::Result<Self> {
         let (listener, port) = background::listen()?;
         let (history, receiver) = watch::channel(History { now: State::Up, cuts: 0, freezes: 0 });
-        Ok(Self { port, history, _relay: background::spawn(accept(listener, target, receiver)) })
+        Ok(Self { port, history, _relay: background::spawn(accept(listener, route, receiver)) })
     }
 
     pub fn port(&self) -> u16 {
@@ -61,22 +77,25 @@ impl Link {
     }
 }
 
-async fn accept(listener: TcpListener, target: u16, history: watch::Receiver<History>) {
+async fn accept(listener: TcpListener, route: Route, history: watch::Receiver<History>) {
     let mut connections = JoinSet::new();
     loop {
         if let Ok((client, _)) = listener.accept().await {
-            connections.spawn(relay(client, target, history.clone()));
+            connections.spawn(relay(client, route, history.clone()));
         }
         while connections.try_join_next().is_some() {}
     }
 }
 
-async fn relay(mut client: TcpStream, target: u16, mut history: watch::Receiver<History>) -> anyhow::Result<()> {
+async fn relay(mut client: TcpStream, route: Route, mut history: watch::Receiver<History>) -> anyhow::Result<()> {
     let start = *history.borrow();
     if start.now == State::Cut {
         return Ok(());
     }
-    let mut server = TcpStream::connect(("127.0.0.1", target)).await?;
+    if route.is_proxy {
+        grant_tunnel(&mut client).await?;
+    }
+    let mut server = TcpStream::connect(("127.0.0.1", route.target)).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let mut cuts = history.clone();
@@ -94,6 +113,15 @@ async fn relay(mut client: TcpStream, target: u16, mut history: watch::Receiver<
         () = carry => {}
     }
     Ok(())
+}
+
+async fn grant_tunnel(client: &mut TcpStream) -> anyhow::Result<()> {
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        head.push(client.read_u8().await?);
+    }
+    anyhow::ensure!(head.starts_with(b"CONNECT "), "not a request for a tunnel");
+    Ok(client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?)
 }
 
 #[cfg(test)]

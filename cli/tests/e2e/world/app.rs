@@ -47,8 +47,13 @@ impl App {
     /// Asks for deletion, and waits until the Application is gone.
     #[track_caller]
     pub(crate) fn delete(&self) {
-        self.cluster.delete(&self.reference).unwrap();
+        self.start_deletion();
         self.until("is gone", Value::is_null);
+    }
+
+    #[track_caller]
+    pub(crate) fn start_deletion(&self) {
+        self.cluster.delete(&self.reference).unwrap();
     }
 
     /// Waits until `condition` holds for the whole Application, and returns that.
@@ -87,6 +92,25 @@ impl App {
         until_some(&format!("{} has the condition {kind}", self.name), || {
             Some(find(&self.status()["conditions"], &json!({"type": kind}))?["message"].as_str()?.to_owned())
         })
+    }
+
+    /// Waits until it is `Unknown`, with a condition of this type whose message has all of `words`.
+    #[track_caller]
+    pub(crate) fn until_unknown(&self, kind: &str, words: &[&str]) {
+        let explains = |condition: &Value| {
+            let message = condition["message"].as_str().unwrap_or_default();
+            condition["type"] == kind && words.iter().all(|word| message.contains(word))
+        };
+        self.until(&format!("is Unknown, with a {kind} that says {words:?}"), |app| {
+            let mut conditions = app["status"]["conditions"].as_array().into_iter().flatten();
+            app["status"]["sync"]["status"] == "Unknown" && conditions.any(explains)
+        });
+    }
+
+    /// Waits until it is synced to `revision`, with no condition left.
+    #[track_caller]
+    pub(crate) fn until_clean_at(&self, revision: &str) -> Value {
+        self.until_status(json!({"sync": {"status": "Synced", "revision": revision}, "conditions": null}))
     }
 
     /// Asks for a refresh, waits for the answer, and returns the status.
