@@ -16,6 +16,7 @@ mod fleet;
 mod get;
 mod lifecycle;
 mod ordering;
+mod proof;
 mod render;
 mod services;
 mod sources;

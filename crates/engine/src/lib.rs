@@ -15,6 +15,8 @@ pub mod live;
 pub mod options;
 pub mod problem;
 pub mod project;
+#[cfg(test)]
+mod sandbox;
 pub mod status;
 pub mod summary;
 pub mod sync;

@@ -60,6 +60,12 @@ impl Client {
         self.write(Method::PATCH, &path, "application/apply-patch+yaml", object)
     }
 
+    /// What [`Client::apply`] would make of the object.
+    pub fn dry_run(&self, object: &Value) -> anyhow::Result<Value> {
+        let path = format!("{}?force=true&dryRun=All&fieldManager={}", self.served_path_of(object)?, self.manager);
+        self.write(Method::PATCH, &path, "application/apply-patch+yaml", object)
+    }
+
     /// A merge patch, or a JSON patch if `change` is an array.
     pub fn patch(&self, object: &Value, change: &Value) -> anyhow::Result<Value> {
         self.patch_at(&self.served_path_of(object)?, change)

@@ -2,6 +2,8 @@
 
 mod manifest;
 mod normalize;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;

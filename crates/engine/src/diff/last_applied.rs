@@ -4,7 +4,7 @@ use argosy_model::resource::ResourceKey;
 use serde_json::Value;
 
 use super::Drift;
-use super::owners::{Owners, entries, is_our_apply};
+use super::owners::{Owners, UNRECORDED, entries, is_our_apply};
 use crate::desired::{LAST_APPLIED, normalize};
 use crate::fields::text;
 use crate::json::{counterpart, fields};
@@ -13,8 +13,14 @@ use crate::json::{counterpart, fields};
 pub(crate) fn last_applied(live: &Value, key: &ResourceKey) -> Option<Value> {
     let annotation = live["metadata"]["annotations"][LAST_APPLIED].as_str()?;
     if let Some(ours) = entries(live).iter().find(|entry| is_our_apply(entry)) {
-        let later = entries(live).iter().filter(|entry| text(&entry["time"]) > text(&ours["time"]));
-        if Owners::of(later).field("metadata").field("annotations").field(LAST_APPLIED).is_empty() {
+        // An object that had no `managedFields` can only be migrated after our first apply.
+        let counts = |entry: &&Value| text(&entry["time"]) > text(&ours["time"]) || entry["manager"] == UNRECORDED;
+        if Owners::of(entries(live).iter().filter(counts))
+            .field("metadata")
+            .field("annotations")
+            .field(LAST_APPLIED)
+            .is_empty()
+        {
             return None;
         }
     }

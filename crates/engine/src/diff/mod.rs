@@ -6,6 +6,8 @@ pub(crate) mod owners;
 mod projection;
 mod proof;
 mod quantity;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -59,17 +61,21 @@ impl fmt::Display for Drift {
 /// The hash of what matters in a live object, and the verdict that can be had without the server.
 /// `known` is the last such pair for this manifest: while the hash stays, so does the verdict.
 pub(crate) fn judge(manifest: &Manifest, live: &Value, known: Option<(Digest, &Verdict)>) -> (Digest, Verdict) {
-    let pair = match Pair::new(manifest, live) {
+    let pair = match Pair::new(manifest, live, live) {
         Ok(pair) => pair,
         Err(message) => return (Digest::default(), Verdict::Error(message)),
     };
     let owners = Owners::of(entries(live));
-    let projection = projection::project(&pair.live, &pair.wanted, &owners);
+    let removed =
+        last_applied(live, &manifest.key).and_then(|last| last_applied::removed(&last, &pair.wanted, &pair.live));
+    let mut projection = projection::project(&pair.live, &pair.wanted, &owners);
+    // Such a field is neither wanted nor ours, so nothing else would show that it has gone.
+    if let Some(drift) = &removed {
+        projection = Digest::of([projection.as_bytes(), drift.field.as_bytes()]);
+    }
     if let Some((_, verdict)) = known.filter(|(known, _)| *known == projection) {
         return (projection, verdict.clone());
     }
-    let removed =
-        last_applied(live, &manifest.key).and_then(|last| last_applied::removed(&last, &pair.wanted, &pair.live));
     // The paths of an entry for another version may not be those of this one.
     let other_version = |entry: &Value| is_our_apply(entry) && entry["apiVersion"] != pair.wanted["apiVersion"];
     let verdict = match (removed, proof::prove(&pair.wanted, &pair.live, &owners, is_built_in(&manifest.key.group))) {
@@ -87,7 +93,7 @@ pub(crate) fn judge(manifest: &Manifest, live: &Value, known: Option<(Digest, &V
 pub fn is_confirmed(manifest: &Manifest, live: &Value, result: &Value) -> bool {
     let owners = Owners::of(entries(live).iter().chain(entries(result)));
     let project =
-        |object| Pair::new(manifest, object).map(|pair| projection::project(&pair.live, &pair.wanted, &owners));
+        |object| Pair::new(manifest, object, live).map(|pair| projection::project(&pair.live, &pair.wanted, &owners));
     project(live).is_ok_and(|before| Ok(before) == project(result)) && !ownership::lingers(live, result)
 }
 
@@ -98,10 +104,11 @@ struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    fn new(manifest: &Manifest, live: &'a Value) -> Result<Self, String> {
+    /// `marked` decides which tracking marks count: the answer to a dry-run always has them all.
+    fn new(manifest: &Manifest, live: &'a Value, marked: &Value) -> Result<Self, String> {
         let mut wanted = manifest.body();
         let mut places = manifest.ignored.find(&wanted, live)?;
-        for path in unmarked(manifest, &wanted, live) {
+        for path in unmarked(manifest, &wanted, marked) {
             places.wanted.push(path.clone());
             places.live.push(path);
         }

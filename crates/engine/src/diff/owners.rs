@@ -9,6 +9,9 @@ use crate::fields::{items, text};
 /// The name under which Argo CD applies, so that either can take over from the other.
 pub const FIELD_MANAGER: &str = "argocd-controller";
 
+/// The server's name for whoever wrote an object before it had any `managedFields`.
+pub(crate) const UNRECORDED: &str = "before-first-apply";
+
 pub(crate) fn entries(object: &Value) -> &[Value] {
     items(&object["metadata"]["managedFields"])
 }

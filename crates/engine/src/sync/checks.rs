@@ -59,6 +59,8 @@ pub(super) fn dry_runs(request: &Request, tasks: &[Task], observation: &Observat
             && !(accepted || alone || redefined.contains(&task.key.group_kind()))
         {
             write.options.replace = None;
+            // The dry-run meets the hook of an earlier run, whose fields may be immutable.
+            let values_count = values_count && !(task.is_hook() && task.live.is_some());
             checks.push(Check { task: (*task).clone(), write, values_count });
         }
         values_count &= matches!(task.work, Work::Apply(_));

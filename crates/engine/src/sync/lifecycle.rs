@@ -14,6 +14,7 @@ use crate::problem::clipped;
 use crate::status::single_or_list;
 
 const DEFAULT_HISTORY: i64 = 10;
+const UNBOUNDED: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// The operation in progress, if there is one.
 pub fn running(app: &Application) -> Option<&OperationState> {
@@ -74,6 +75,7 @@ pub fn conclude(app: &mut Application, phase: Phase, message: &str, may_retry: b
     let mut message = clipped(message, 4096);
     state.finished_at = Some(now);
     let limit = state.operation.retry.limit;
+    let may_retry = may_retry && state.phase != Phase::Terminating;
     if phase.is_failure() && may_retry && (limit < 0 || i64::from(state.retry_count) < limit) {
         match retry_delay(&state.operation.retry, state.retry_count + 1) {
             Ok(delay) => {
@@ -112,11 +114,7 @@ fn retry_delay(retry: &Retry, attempt: u32) -> Result<Duration, duration::Error>
     };
     let (first, longest) = (read(&retry.backoff.duration, 5)?, read(&retry.backoff.max_duration, 180)?);
     let growth = (retry.backoff.factor.unwrap_or(2).max(1) as f64).powf(f64::from(attempt.saturating_sub(1)));
-    let ceiling = if longest.is_zero() {
-        Duration::from_secs(u32::MAX.into())
-    } else {
-        longest.min(Duration::from_secs(u32::MAX.into()))
-    };
+    let ceiling = if longest.is_zero() { UNBOUNDED } else { longest.min(UNBOUNDED) };
     Ok(Duration::from_secs_f64((first.as_secs_f64() * growth).min(ceiling.as_secs_f64())))
 }
 

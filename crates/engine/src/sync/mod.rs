@@ -6,6 +6,8 @@ pub mod lifecycle;
 pub(crate) mod plan;
 mod progress;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

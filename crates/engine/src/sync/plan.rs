@@ -92,15 +92,20 @@ impl Task {
     }
 }
 
-pub(super) fn plan(request: &Request, desired: &Desired, observation: &Observation, progress: &Progress) -> Vec<Task> {
+/// For the objects that have none of their own.
+pub(super) fn options(request: &Request) -> Options {
     let sync = request.sync;
     let options = Options::of(&sync.sync_options);
     let force = [&sync.sync_strategy.apply, &sync.sync_strategy.hook].into_iter().flatten().any(|each| each.force);
     let options = Options { force: if force { Some(true) } else { options.force }, ..options };
     // An operation written by hand often has no options, and must not undo the spec's protections.
     let spec = Options::of(&request.app.spec.sync_policy.sync_options);
-    let options = Options { prune: options.prune.or(spec.prune), ..options };
+    Options { prune: options.prune.or(spec.prune), ..options }
+}
 
+pub(super) fn plan(request: &Request, desired: &Desired, observation: &Observation, progress: &Progress) -> Vec<Task> {
+    let sync = request.sync;
+    let options = options(request);
     let selection = Selection::of(sync);
     let mut tasks = Vec::new();
     for (key, object) in observation.objects.iter().filter(|(key, _)| selection.includes(key)) {

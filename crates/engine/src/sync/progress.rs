@@ -1,6 +1,7 @@
 //! What one attempt at a sync has done so far.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use argosy_model::operation::{HookType, Phase, ResourceResult, ResultCode};
 use argosy_model::resource::ResourceKey;
@@ -22,6 +23,8 @@ pub struct Progress {
     pub(super) to_recreate: HashSet<ResourceKey>,
     /// UIDs that could not be cleared away. That is tried once.
     pub(super) untidy: HashSet<String>,
+    /// The stage under way, and how long the executor had been quiet when it could start.
+    entered: Option<((HookType, i64), Duration)>,
 }
 
 /// An action, with the task that it serves.
@@ -116,6 +119,18 @@ impl Progress {
 
     pub(super) fn is_running(&self, task: &Task) -> bool {
         self.of(task).is_some_and(|result| result.hook_phase == Some(Phase::Running))
+    }
+
+    /// How long this stage has gone without a write. The wait for earlier stages does not count.
+    pub(super) fn time_in(&mut self, stage: (HookType, i64), quiet_for: Duration) -> Duration {
+        let entered = self.entered.filter(|(entered, _)| *entered == stage);
+        let since = entered.map_or(quiet_for, |(_, since)| since.min(quiet_for));
+        self.entered = Some((stage, since));
+        quiet_for - since
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.failures().next().is_some()
     }
 
     pub(super) fn failures(&self) -> impl Iterator<Item = &ResourceResult> {

@@ -3,6 +3,8 @@
 mod field_set;
 pub mod ownership;
 pub mod repair;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

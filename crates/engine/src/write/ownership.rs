@@ -5,13 +5,10 @@ use serde_json::{Value, json};
 
 use super::field_set;
 use crate::desired::LAST_APPLIED;
-use crate::diff::owners::{FIELD_MANAGER, entries, is_our_apply};
+use crate::diff::owners::{FIELD_MANAGER, UNRECORDED, entries, is_our_apply};
 use crate::fields::{items, text};
-use crate::json::{counterpart, fields};
+use crate::json::{counterpart, fields, map_mut};
 use crate::kinds::is_built_in;
-
-/// The server's name for whoever wrote an object before it had any `managedFields`.
-const UNRECORDED: &str = "before-first-apply";
 
 fn is_plain_update(entry: &Value) -> bool {
     entry["operation"] == "Update" && entry["subresource"].is_null()
@@ -54,19 +51,16 @@ pub(crate) fn lingers(live: &Value, result: &Value) -> bool {
 /// owner of what we share with manual edits. Status is never taken: the next apply would erase it.
 pub fn migration(live: &Value, also_from: Option<&str>) -> Option<Value> {
     let mut rewrite = Rewrite::new(live);
-    let last: Option<Value> = serde_json::from_str(text(&live["metadata"]["annotations"][LAST_APPLIED])).ok();
     for entry in &rewrite.others {
         let mut set = entry["fieldsV1"].clone();
+        field_set::cut(&mut set, &["f:status".into()]);
         if is_client_side_apply(entry) || is_plain_update(entry) && entry["manager"].as_str() == also_from {
-            field_set::cut(&mut set, &["f:status".into()]);
             field_set::add(&mut rewrite.ours, &set);
-        } else if let Some(mut last) =
-            last.clone().filter(|last| last["metadata"].is_object() && entry["manager"] == UNRECORDED)
+        } else if entry["manager"] == UNRECORDED
+            && let Some(applied) = applied_client_side(live)
         {
             // It owns everything, including what the server generated.
-            last["metadata"]["annotations"] = json!({LAST_APPLIED: ""});
-            field_set::cut(&mut set, &["f:status".into()]);
-            field_set::add(&mut rewrite.ours, &field_set::present_in(&set, &last));
+            field_set::add(&mut rewrite.ours, &field_set::present_in(&set, &applied));
         }
     }
     for entry in &mut rewrite.others {
@@ -75,6 +69,13 @@ pub fn migration(live: &Value, also_from: Option<&str>) -> Option<Value> {
         }
     }
     rewrite.patch(live)
+}
+
+/// What the last client-side apply wrote: its manifest, and the annotation that holds it.
+fn applied_client_side(live: &Value) -> Option<Value> {
+    let mut applied: Value = serde_json::from_str(live["metadata"]["annotations"][LAST_APPLIED].as_str()?).ok()?;
+    map_mut(map_mut(applied.as_object_mut()?, "metadata"), "annotations").insert(LAST_APPLIED.into(), "".into());
+    Some(applied)
 }
 
 /// A JSON patch that gives us the live fields which cannot stand beside the manifest's, whoever owns them:

@@ -1,11 +1,14 @@
 //! Writes findings into an Application, and turns the result into the smallest patch.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 
 use argosy_model::application::Application;
-use argosy_model::operation::ResultCode;
+use argosy_model::operation::{ResourceResult, ResultCode};
 use argosy_model::source::Source;
-use argosy_model::status::{ComparedTo, Condition, HealthCode, Status, SyncCode, SyncStatus};
+use argosy_model::status::{ComparedTo, Condition, HealthCode, ResourceStatus, Status, SyncCode, SyncStatus};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -16,6 +19,7 @@ use crate::problem::{Problem, ProblemKind, clipped};
 /// etcd refuses an object over 1.5 MB, and the spec and metadata need room too.
 const STATUS_BYTES: usize = 1_000_000;
 const CONDITIONS_OF_A_TYPE: usize = 20;
+const SHORT_LIST: usize = 100;
 
 /// The value for a single source, or the list for `sources`.
 pub(crate) fn single_or_list<T: Clone>(is_list: bool, values: &[T]) -> (Option<T>, Vec<T>) {
@@ -105,33 +109,10 @@ pub fn fit(status: &mut Status) {
         return;
     }
     let fits = |status: &Status| serde_json::to_vec(status).is_ok_and(|json| json.len() <= STATUS_BYTES);
-    let cuts: [fn(&mut Status); 4] = [
-        |status| {
-            // Whoever resumes the sync finds these objects in sync, and passes over them.
-            if let Some(result) = status.operation_state.as_mut().and_then(|state| state.sync_result.as_mut()) {
-                let mut kinds = HashSet::new();
-                result.resources.retain(|each| {
-                    let routine = matches!(each.status, Some(ResultCode::Synced | ResultCode::Pruned))
-                        && each.hook_type.is_none()
-                        && !each.hook_phase.is_some_and(|phase| phase.is_failure());
-                    kinds.insert((each.group.clone(), each.kind.clone(), each.namespace.clone())) || !routine
-                });
-            }
-        },
-        |status| {
-            status
-                .resources
-                .iter_mut()
-                .flat_map(|resource| &mut resource.health)
-                .for_each(|health| health.message.clear());
-            for result in status.operation_state.iter_mut().flat_map(|state| &mut state.sync_result) {
-                let mut others = 0;
-                result.resources.retain(|each| {
-                    others += usize::from(each.hook_type.is_none());
-                    each.hook_type.is_some() || others <= 100
-                });
-            }
-        },
+    let cuts: [fn(&mut Status); 5] = [
+        drop_routine_results,
+        drop_messages_and_results,
+        shorten_summary,
         |status| keep_one_of_each_kind(status, |resource| resource.status != Some(SyncCode::Synced)),
         |status| keep_one_of_each_kind(status, |_| false),
     ];
@@ -143,8 +124,39 @@ pub fn fit(status: &mut Status) {
     }
 }
 
+/// Whoever resumes the sync finds these objects in sync, and passes over them.
+fn drop_routine_results(status: &mut Status) {
+    let mut kinds = HashSet::new();
+    retain_results(status, |each| {
+        let routine = matches!(each.status, Some(ResultCode::Synced | ResultCode::Pruned))
+            && each.hook_type.is_none()
+            && !each.hook_phase.is_some_and(|phase| phase.is_failure());
+        kinds.insert((each.group.clone(), each.kind.clone(), each.namespace.clone())) || !routine
+    });
+}
+
+fn drop_messages_and_results(status: &mut Status) {
+    status.resources.iter_mut().flat_map(|resource| &mut resource.health).for_each(|health| health.message.clear());
+    let mut others = 0;
+    retain_results(status, |each| {
+        others += usize::from(each.hook_type.is_none());
+        each.hook_type.is_some() || others <= SHORT_LIST
+    });
+}
+
+fn shorten_summary(status: &mut Status) {
+    status.summary.images.truncate(SHORT_LIST);
+    status.summary.external_urls.truncate(SHORT_LIST);
+}
+
+fn retain_results(status: &mut Status, keep: impl FnMut(&ResourceResult) -> bool) {
+    if let Some(result) = status.operation_state.as_mut().and_then(|state| state.sync_result.as_mut()) {
+        result.resources.retain(keep);
+    }
+}
+
 /// One entry is enough to say that a kind must be looked at in a namespace.
-fn keep_one_of_each_kind(status: &mut Status, also: impl Fn(&argosy_model::status::ResourceStatus) -> bool) {
+fn keep_one_of_each_kind(status: &mut Status, also: impl Fn(&ResourceStatus) -> bool) {
     let mut kinds = HashSet::new();
     status
         .resources

@@ -1,5 +1,8 @@
 //! What happens between an Application's deletion and the removal of its last finalizer.
 
+#[cfg(test)]
+mod tests;
+
 use argosy_model::application::Application;
 use argosy_model::operation::HookType;
 
@@ -166,7 +169,8 @@ fn cascade(app: &Application, propagation: Propagation, observation: &Observatio
         return Step::Wait;
     }
     let Some(last_wave) = doomed.iter().map(|target| target.live.directives.wave).max() else { return Step::Done };
-    doomed.retain(|target| target.live.directives.wave == last_wave);
+    // A Namespace of this wave cannot go while our finalizer holds a hook in it.
+    doomed.retain(|target| target.live.directives.wave == last_wave || target.live.terminating);
     doomed.sort_by_key(|target| std::cmp::Reverse(rank(&target.key)));
     let actions: Vec<_> = doomed.into_iter().filter_map(|target| target.removal(propagation)).collect();
     if actions.is_empty() { Step::Wait } else { Step::Act(actions) }

@@ -1,9 +1,15 @@
 //! When an application syncs by itself.
 
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
 use std::time::Duration;
 
 use argosy_model::application::Application;
-use argosy_model::operation::{Initiator, Operation, OperationState, Retry, SelectedResource, SyncOperation};
+use argosy_model::operation::{
+    Initiator, Operation, OperationState, ResultCode, Retry, SelectedResource, SyncOperation,
+};
 use argosy_model::status::{ResourceStatus, SyncCode};
 use jiff::Timestamp;
 
@@ -78,7 +84,7 @@ pub fn decide(situation: &Situation) -> Decision {
         return decision;
     }
     let is_drift = attempt.is_some() || situation.reached && !spec_changed;
-    if is_drift && !policy.self_heal {
+    if is_drift && (!policy.self_heal || last.is_some_and(|state| kept_all(state, &amiss))) {
         return decision;
     }
     let mut compared = comparison.resources.iter().filter(|resource| resource.status.is_some()).peekable();
@@ -133,10 +139,22 @@ fn operation(situation: &Situation, prune: bool) -> Operation {
 }
 
 fn was_for(state: &OperationState, situation: &Situation) -> bool {
-    !state.operation.sync.as_ref().is_some_and(|sync| sync.dry_run)
-        && state.sync_result.as_ref().is_some_and(|result| {
-            result.all_revisions() == situation.revisions && result.all_sources() == situation.app.spec.all_sources()
-        })
+    let Some(sync) = state.operation.sync.as_ref().filter(|sync| !sync.dry_run) else { return false };
+    // An operation that failed before its first attempt has no result.
+    let synced = match &state.sync_result {
+        Some(result) => (result.all_revisions(), result.all_sources()),
+        None => (sync.all_revisions(), sync.all_sources()),
+    };
+    synced == (situation.revisions, situation.app.spec.all_sources())
+}
+
+/// Whether a sync that could prune chose to keep these, such as a Namespace or a CRD in use. So would the next.
+fn kept_all(state: &OperationState, amiss: &[&ResourceStatus]) -> bool {
+    let results = state.sync_result.iter().flat_map(|result| &result.resources);
+    let kept: HashSet<_> =
+        results.filter(|each| each.status == Some(ResultCode::PruneSkipped)).map(|each| each.key()).collect();
+    state.operation.sync.as_ref().is_some_and(|sync| sync.prune)
+        && amiss.iter().all(|resource| resource.requires_pruning && kept.contains(&resource.key()))
 }
 
 fn heal_count(state: &OperationState) -> u32 {

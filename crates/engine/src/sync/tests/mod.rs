@@ -1,0 +1,5 @@
+mod hooks;
+mod lifecycle;
+mod order;
+mod properties;
+mod pruning;
