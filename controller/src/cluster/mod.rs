@@ -1,0 +1,102 @@
+//! Destination clusters: their connections, and what is known of their objects.
+
+mod catalog;
+mod feed;
+mod metrics;
+mod refusal;
+mod store;
+mod view;
+mod writer;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use argosy_engine::live::Lens;
+use argosy_kubernetes::control::Config;
+use argosy_kubernetes::{Client, Error};
+use argosy_model::cluster::{self, IN_CLUSTER_SERVER};
+use catalog::Catalog;
+use feed::{Feed, Scope};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::Instant;
+pub(crate) use view::{Aim, Effort, View};
+pub(crate) use writer::{Halt, Writer};
+
+use crate::budget::Budget;
+use crate::queue::Gate;
+
+/// The clusters that this shard's applications use. Each lives as long as one of them holds it.
+pub(crate) struct Clusters {
+    control: Client,
+    budget: Budget,
+    config: watch::Receiver<Arc<Config>>,
+    open: Mutex<HashMap<String, Weak<Cluster>>>,
+}
+
+pub(crate) struct Cluster {
+    pub(crate) client: Client,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) gate: Gate,
+    registration: Mutex<Arc<cluster::Cluster>>,
+    server: String,
+    lens: Arc<Lens>,
+    budget: Budget,
+    config: watch::Receiver<Arc<Config>>,
+    feeds: Mutex<HashMap<Scope, Weak<Feed>>>,
+    /// When we last wrote a CRD, which the server takes a moment to act on.
+    redefined_at: Mutex<Option<Instant>>,
+}
+
+impl Clusters {
+    pub(crate) fn new(control: Client, budget: Budget, config: watch::Receiver<Arc<Config>>) -> Arc<Self> {
+        let clusters = Arc::new(Self { control, budget, config, open: Mutex::default() });
+        metrics::register(Arc::downgrade(&clusters));
+        clusters
+    }
+
+    /// New credentials, or settings that change what objects mean, give a new cluster that starts from nothing.
+    pub(crate) fn connect(&self, registration: &Arc<cluster::Cluster>, config: &Config) -> Result<Arc<Cluster>, Error> {
+        let lens = Lens::new(&config.settings);
+        let mut open = self.open.lock();
+        if let Some(cluster) = open.get(&registration.server).and_then(Weak::upgrade)
+            && *cluster.lens == lens
+            && cluster.registration.lock().connection == registration.connection
+        {
+            *cluster.registration.lock() = registration.clone();
+            return Ok(cluster);
+        }
+        let client = match registration.server.as_str() {
+            _ if registration.is_in_cluster() => self.control.separate(),
+            IN_CLUSTER_SERVER => self.control.with_credentials_of(&registration.connection)?,
+            _ => Client::for_cluster(&registration.connection)?,
+        };
+        let cluster = Arc::new(Cluster {
+            catalog: Catalog::new(client.clone(), self.config.clone()),
+            client,
+            gate: Gate::for_cluster(),
+            registration: Mutex::new(registration.clone()),
+            server: registration.server.clone(),
+            lens: Arc::new(lens),
+            budget: self.budget.clone(),
+            config: self.config.clone(),
+            feeds: Mutex::default(),
+            redefined_at: Mutex::default(),
+        });
+        open.retain(|_, cluster| cluster.strong_count() > 0);
+        open.insert(registration.server.clone(), Arc::downgrade(&cluster));
+        Ok(cluster)
+    }
+}
+
+impl Cluster {
+    fn feed(&self, scope: &Scope) -> Arc<Feed> {
+        let mut feeds = self.feeds.lock();
+        feeds.get(scope).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let feed = Arc::new(Feed::start(self, scope));
+            feeds.retain(|_, feed| feed.strong_count() > 0);
+            feeds.insert(scope.clone(), Arc::downgrade(&feed));
+            feed
+        })
+    }
+}

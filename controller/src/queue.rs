@@ -1,0 +1,138 @@
+//! Whose turn it is: a bounded number of refreshes for each cluster and for the shard, the most urgent first.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+const TURNS_FOR_A_CLUSTER: usize = 16;
+const TURNS_FOR_THE_SHARD: usize = 48;
+/// A refresh that takes longer is waiting for its cluster. It keeps that cluster's turn, and frees the shard's.
+const LONG: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Priority {
+    /// Operations, and what a person asked for.
+    Urgent,
+    /// Changed manifests, drift and health.
+    Change,
+    /// A new revision with the same manifests, or the report of an outage.
+    Bookkeeping,
+}
+
+/// Lets a bounded number through, by priority and then in order of arrival.
+#[derive(Clone)]
+pub(crate) struct Gate(Arc<Mutex<Line>>);
+
+struct Line {
+    free: usize,
+    arrivals: u64,
+    waiting: BTreeMap<(Priority, u64), oneshot::Sender<Pass>>,
+}
+
+/// Dropping it lets the next one through.
+struct Pass(Option<Gate>);
+
+impl Gate {
+    pub(crate) fn for_cluster() -> Self {
+        Self::new(TURNS_FOR_A_CLUSTER)
+    }
+
+    pub(crate) fn for_shard() -> Self {
+        Self::new(TURNS_FOR_THE_SHARD)
+    }
+
+    fn new(free: usize) -> Self {
+        Self(Arc::new(Mutex::new(Line { free, arrivals: 0, waiting: BTreeMap::new() })))
+    }
+
+    async fn enter(&self, priority: Priority) -> Pass {
+        let (sender, receiver) = oneshot::channel();
+        {
+            let mut line = self.0.lock();
+            if line.free > 0 {
+                line.free -= 1;
+                return Pass(Some(self.clone()));
+            }
+            line.arrivals += 1;
+            let place = (priority, line.arrivals);
+            line.waiting.insert(place, sender);
+        }
+        receiver.await.expect("the gate outlives those who wait at it")
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        let Some(gate) = self.0.take() else { return };
+        loop {
+            let mut line = gate.0.lock();
+            let Some((_, next)) = line.waiting.pop_first() else {
+                line.free += 1;
+                return;
+            };
+            drop(line);
+            match next.send(Pass(Some(gate.clone()))) {
+                Ok(()) => return,
+                Err(mut unclaimed) => unclaimed.0 = None,
+            }
+        }
+    }
+}
+
+/// Runs `work` in its turn. Only a few of each cluster's refreshes wait at the shard's gate, so clusters alternate.
+pub(crate) async fn in_turn<T>(shard: &Gate, cluster: Option<&Gate>, priority: Priority, work: impl Future<Output = T>) -> T {
+    let _cluster_pass = match cluster {
+        Some(gate) => Some(gate.enter(priority).await),
+        None => None,
+    };
+    let shard_pass = shard.enter(priority).await;
+    let mut work = pin!(work);
+    if let Ok(done) = tokio::time::timeout(LONG, &mut work).await {
+        return done;
+    }
+    drop(shard_pass);
+    work.await
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use futures::future::{join_all, pending};
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_most_urgent_goes_first_and_those_who_leave_block_nobody() {
+        let (gate, order) = (Gate::new(1), Mutex::new(Vec::new()));
+        let held = gate.enter(Priority::Change).await;
+        assert!(gate.enter(Priority::Urgent).now_or_never().is_none());
+        let arrivals = [Priority::Bookkeeping, Priority::Change, Priority::Urgent, Priority::Change];
+        let wait = async |(number, priority)| {
+            let _pass = gate.enter(priority).await;
+            order.lock().push(number);
+        };
+        tokio::join!(join_all(arrivals.into_iter().enumerate().map(wait)), async { drop(held) });
+        assert_eq!(*order.lock(), [2, 1, 3, 0]);
+        assert_eq!(gate.0.lock().free, 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn hanging_clusters_hold_the_shard_only_briefly() {
+        let shard = Gate::for_shard();
+        for cluster in (0..3).map(|_| Gate::for_cluster()) {
+            for _ in 0..100 {
+                let (shard, cluster) = (shard.clone(), cluster.clone());
+                tokio::spawn(async move { in_turn(&shard, Some(&cluster), Priority::Urgent, pending::<()>()).await });
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        let start = Instant::now();
+        in_turn(&shard, Some(&Gate::for_cluster()), Priority::Change, async {}).await;
+        assert!(start.elapsed() <= LONG);
+    }
+}
