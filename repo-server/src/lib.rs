@@ -19,6 +19,7 @@ mod standalone;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod versions;
 mod workshop;
 
 use std::fs::File;
