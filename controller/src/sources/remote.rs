@@ -1,7 +1,9 @@
 //! Repositories and revisions, as the repo-server's contract names them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use argosy_engine::project::permits_source;
 use argosy_kubernetes::control::Config;
 use argosy_model::repository::Access;
 use argosy_model::source::Source;
@@ -40,7 +42,7 @@ impl Remote {
 
     /// The repository with the credentials that `project` may use.
     pub(super) fn repository(&self, config: &Config, project: &str) -> Result<Repository, SourceError> {
-        let Access { credentials, ca_certificates, known_hosts, insecure, proxy, no_proxy } = config
+        let Access { credentials, ca_certificates, known_hosts, insecure, proxy, no_proxy, plain_http } = config
             .repositories
             .access(&self.url, project)
             .map_err(|error| SourceError::permanent(error.to_string()))?;
@@ -62,8 +64,18 @@ impl Remote {
             insecure,
             proxy,
             no_proxy,
+            plain_http,
         })
     }
+}
+
+/// The repository that a chart's dependency names. It gets credentials only if the project may deploy from it.
+pub(super) fn chart_repository(name: &str, config: &Config, project: &str) -> Result<Repository, SourceError> {
+    let Some(found) = config.repositories.chart_repository(name, project) else { return Ok(Repository::default()) };
+    let permits = |project: Arc<_>| permits_source(&project, &found.registered_as, &config.repositories).is_ok();
+    let permitted = config.project(project).is_ok_and(permits);
+    let repository = Remote { url: found.registered_as, kind: RepositoryType::Helm }.repository(config, project)?;
+    Ok(Repository { url: found.url, credentials: repository.credentials.filter(|_| permitted), ..repository })
 }
 
 /// A revision to resolve, and the project whose credentials may be used for it.

@@ -10,7 +10,7 @@ use argosy_proto::repo::{Application, Capabilities, RefSource, RenderRequest, Re
 use bytes::Bytes;
 use futures::future::join_all;
 
-use super::remote::Remote;
+use super::remote::{Remote, chart_repository};
 use super::replicas::Reply;
 use super::{SourceError, Sources};
 
@@ -101,6 +101,7 @@ impl Sources {
             settings: tool_settings(&config.settings.tools),
             known_digest: previous.map(|previous| Bytes::copy_from_slice(&previous.digest)).unwrap_or_default(),
             hard_refresh: input.hard,
+            chart_repositories: BTreeMap::new(),
         };
         let (summary, text) = loop {
             match self.servers.render(request.clone()).await? {
@@ -109,7 +110,15 @@ impl Sources {
                 Reply::CapabilitiesNeeded if request.capabilities.is_none() => {
                     request.capabilities = Some(capabilities())
                 }
-                Reply::CapabilitiesNeeded => return Err(malformed_reply()),
+                Reply::ChartRepositoriesNeeded(names)
+                    if names.iter().any(|name| !request.chart_repositories.contains_key(name)) =>
+                {
+                    for name in names {
+                        let repository = chart_repository(&name, config, input.project)?;
+                        request.chart_repositories.insert(name, repository);
+                    }
+                }
+                Reply::CapabilitiesNeeded | Reply::ChartRepositoriesNeeded(_) => return Err(malformed_reply()),
             }
         };
         let digest = Digest::try_from(&*summary.digest).map_err(|_| malformed_reply())?;
@@ -154,7 +163,7 @@ fn tool_settings(tools: &Tools) -> BTreeMap<String, String> {
         ("kustomize.buildOptions", tools.kustomize_build_options.clone()),
         ("helm.valuesFileSchemes", tools.helm_values_file_schemes.join(",")),
     ];
-    settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    settings.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(tools.kustomize_versions.clone()).collect()
 }
 
 fn split_objects(text: &Bytes) -> Arc<[Bytes]> {

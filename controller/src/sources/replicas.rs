@@ -38,6 +38,7 @@ pub(super) enum Reply {
     /// The text is empty if the caller has that digest.
     Manifests(Summary, Bytes),
     CapabilitiesNeeded,
+    ChartRepositoriesNeeded(Vec<String>),
     Failed(Failure),
 }
 
@@ -207,6 +208,7 @@ async fn receive_render(mut client: RepoServerClient<Channel>, request: RenderRe
         match message.part {
             Some(Part::Failure(failure)) => reply = Some(Reply::Failed(failure)),
             Some(Part::CapabilitiesNeeded(_)) => reply = Some(Reply::CapabilitiesNeeded),
+            Some(Part::ChartRepositoriesNeeded(needed)) => reply = Some(Reply::ChartRepositoriesNeeded(needed.names)),
             Some(Part::Summary(summary)) => reply = Some(Reply::Manifests(summary, Bytes::new())),
             Some(Part::Chunk(chunk)) => chunks.push(chunk),
             None => {}

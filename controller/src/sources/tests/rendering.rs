@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use argosy_model::project::{Project, Projects};
 use argosy_model::source::Source;
 use argosy_proto::repo::render_response::Part;
 use argosy_proto::repo::repo_server_server::{RepoServer, RepoServerServer};
 use argosy_proto::repo::{
-    CapabilitiesNeeded, Failure, RenderRequest, RenderResponse, ResolveRequest, ResolveResponse, Summary,
+    CapabilitiesNeeded, ChartRepositoriesNeeded, Failure, RenderRequest, RenderResponse, ResolveRequest,
+    ResolveResponse, Summary,
 };
 use argosy_service::Dialer;
 use bytes::Bytes;
@@ -20,7 +22,7 @@ use tokio_stream::wrappers::TcpListenerStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
-use super::{config, repositories, source};
+use super::{URL, config, repositories, source};
 use crate::sources::{RenderInput, Rendered, SourceError, Sources};
 
 const LARGE: usize = 5 << 20;
@@ -49,6 +51,9 @@ impl RepoServer for Scripted {
         let first = match revision {
             "broken" => Part::Failure(Failure { message: "a.yaml: line 3".into(), outage: false }),
             "chart" if request.capabilities.is_none() => Part::CapabilitiesNeeded(CapabilitiesNeeded {}),
+            "umbrella" if request.chart_repositories.is_empty() => {
+                Part::ChartRepositoriesNeeded(ChartRepositoriesNeeded { names: vec![URL.into(), "@absent".into()] })
+            }
             _ => Part::Summary(Summary { digest, source_type: "Directory".into(), uses_capabilities, size }),
         };
         let rest = if matches!(first, Part::Summary(_)) && !unsent { manifests } else { Bytes::new() };
@@ -187,4 +192,22 @@ async fn a_grpc_error_while_resolving_is_an_outage() {
         [following.revisions(false).await, client.resolve("default", &sources, &[]).await]
     });
     assert!(worker.await.unwrap().into_iter().all(|answer| answer.unwrap_err().outage));
+}
+
+#[tokio::test]
+async fn a_dependency_gets_credentials_only_if_the_project_permits_its_repository() {
+    let server = Server::start().await;
+    for (permitted, password) in [("*", Some("word")), ("https://git.example/other", None)] {
+        let mut project = Project { name: "default".into(), ..Project::default() };
+        project.spec.source_repos = vec![permitted.into()];
+        let (_, config) = watch::channel(config(|config| {
+            config.repositories = repositories(&[("password", "word")]);
+            config.projects = Projects::new([&project], &[]).into();
+        }));
+        let client = Sources::new(vec![server.address.clone()], Dialer::default(), config, CancellationToken::new());
+        render(&client, &[source("umbrella")], None).await.unwrap();
+        let sent = server.requests().remove(1).chart_repositories;
+        assert_eq!(sent[URL].credentials.as_ref().map(|login| login.password.as_str()), password);
+        assert_eq!((sent[URL].url.as_str(), sent["@absent"].url.as_str()), (URL, ""));
+    }
 }

@@ -1,6 +1,7 @@
 //! How to reach each repository: `repository` and `repo-creds` Secrets, private CAs and SSH known hosts.
 
 mod address;
+mod charts;
 #[cfg(test)]
 mod tests;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use address::normalize_url;
+pub use charts::ChartRepository;
 
 use crate::secret::Secret;
 
@@ -26,7 +28,7 @@ const CREDENTIAL_KEYS: [&str; 8] = [
 const NOT_INHERITED: [&str; 3] = ["insecure", "insecureIgnoreHostKey", "enableLfs"];
 const UNSUPPORTED_KEYS: [&str; 3] =
     ["githubAppPrivateKey", "gcpServiceAccountKey", "azureServicePrincipalClientSecret"];
-const UNSUPPORTED_FLAGS: [&str; 4] = ["useAzureWorkloadIdentity", "enableLfs", "enableOCI", "insecureOCIForceHttp"];
+const UNSUPPORTED_FLAGS: [&str; 2] = ["useAzureWorkloadIdentity", "enableLfs"];
 
 /// Everything in the control namespace that says how to reach repositories.
 #[derive(Clone, Default, PartialEq)]
@@ -51,6 +53,8 @@ pub struct Access {
     pub insecure: bool,
     pub proxy: String,
     pub no_proxy: String,
+    /// Reach an OCI registry with no TLS.
+    pub plain_http: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -125,6 +129,7 @@ impl Repositories {
             insecure: keys.flag("insecure")? || keys.flag("insecureIgnoreHostKey")?,
             proxy: keys.text("proxy"),
             no_proxy: keys.text("noProxy"),
+            plain_http: keys.flag("insecureOCIForceHttp")?,
         })
     }
 

@@ -128,3 +128,31 @@ fn trust_goes_by_host_and_transport() {
         assert_eq!((&*access.ca_certificates, &*access.known_hosts), (ca_certificates, known_hosts), "{url}");
     }
 }
+
+#[test]
+fn a_dependency_finds_its_secret_in_any_spelling() {
+    let all = repositories(&[
+        secret("repository", "named", &[("url", "https://h/stable/"), ("name", "stable"), ("password", "named")]),
+        secret("repository", "red", &[("url", "https://h/red"), ("name", "red"), ("project", "red")]),
+        login("repository", "bare", "one.example/charts", ""),
+        login("repository", "chart", "oci://two.example/charts/shop", ""),
+        login("repo-creds", "template", "three.example", ""),
+    ]);
+    for (written, expected) in [
+        ("@stable", Some("named")),
+        ("alias:stable", Some("named")),
+        ("@red", None),
+        ("https://h/stable", Some("named")),
+        ("https://h/stable/below", Some("")),
+        ("oci://one.example/charts", Some("bare")),
+        ("oci://one.example/charts/below", Some("bare")),
+        ("oci://one.example/charts-b", Some("")),
+        ("oci://one.example.other/charts", Some("")),
+        ("https://one.example/charts", Some("")),
+        ("oci://two.example/charts", Some("chart")),
+        ("oci://three.example/any", Some("template")),
+    ] {
+        let found = all.chart_repository(written, "blue").map(|found| password(&all, &found.registered_as, "blue"));
+        assert_eq!(found.as_deref(), expected, "{written}");
+    }
+}

@@ -7,6 +7,7 @@ mod reader;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use customizations::{Customizations, HealthScript, KnownTypeField};
@@ -161,6 +162,8 @@ impl<'de> Deserialize<'de> for IgnoreStatus {
     }
 }
 
+const KUSTOMIZE_VERSION_KEYS: [&str; 3] = ["kustomize.path.", "kustomize.version.", "kustomize.buildOptions."];
+
 /// What the renderers may do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tools {
@@ -168,6 +171,8 @@ pub struct Tools {
     pub helm_enabled: bool,
     pub jsonnet_enabled: bool,
     pub kustomize_build_options: String,
+    /// The paths and build options of named versions, by their whole keys.
+    pub kustomize_versions: BTreeMap<String, String>,
     pub helm_values_file_schemes: Vec<String>,
 }
 
@@ -179,6 +184,10 @@ impl Tools {
             helm_enabled: enabled("helm.enable"),
             jsonnet_enabled: enabled("jsonnet.enable"),
             kustomize_build_options: pass.text(ARGOCD, "kustomize.buildOptions").unwrap_or_default().trim().to_owned(),
+            kustomize_versions: (pass.keys(ARGOCD))
+                .filter(|key| KUSTOMIZE_VERSION_KEYS.iter().any(|prefix| key.starts_with(prefix)))
+                .map(|key| (key.to_owned(), pass.text(ARGOCD, key).unwrap_or_default().to_owned()))
+                .collect(),
             helm_values_file_schemes: comma_separated(
                 pass.text(ARGOCD, "helm.valuesFileSchemes").unwrap_or("https,http"),
             ),
