@@ -32,6 +32,8 @@ enum Command {
     RepoServer(Box<argosy_repo_server::Options>),
     /// Place applications on shards and grant their watches
     Coordinator(Box<argosy_coordinator::Options>),
+    /// Run a shard, which compares and syncs its share of the applications
+    Controller(Box<argosy_controller::Options>),
     /// List the Applications, or show one with its resources
     Get(get::Options),
     /// List the shards, with their slots and watch budgets
@@ -47,6 +49,7 @@ impl Command {
             Self::Render(options) => render::run(options).await,
             Self::RepoServer(options) => argosy_repo_server::run(*options).await,
             Self::Coordinator(options) => argosy_coordinator::run(*options).await,
+            Self::Controller(options) => argosy_controller::run(*options).await,
             Self::Get(options) => get::run(options).await,
             Self::Shards(options) => shards::run(options).await,
             Self::Up(options) => up::run(options).await,

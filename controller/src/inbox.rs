@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use argosy_engine::diff::Drift;
+use argosy_kubernetes::control::AppObject;
 use argosy_model::resource::ResourceKey;
-use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -109,10 +109,10 @@ pub(crate) struct Inbox {
 }
 
 #[derive(Default)]
-pub(crate) struct Pending {
-    pub(crate) causes: Vec<Cause>,
+struct Pending {
+    causes: Vec<Cause>,
     /// The latest that the watch has shown of the Application. It may be our own write.
-    pub(crate) application: Option<Bytes>,
+    application: Option<AppObject>,
 }
 
 impl Inbox {
@@ -123,13 +123,17 @@ impl Inbox {
         }
     }
 
-    pub(crate) fn deliver(&self, application: Bytes) {
+    pub(crate) fn deliver(&self, application: AppObject) {
         self.pending.lock().application = Some(application);
         self.arrived.notify_one();
     }
 
-    pub(crate) fn take(&self) -> Pending {
-        std::mem::take(&mut self.pending.lock())
+    pub(crate) fn take_causes(&self) -> Vec<Cause> {
+        std::mem::take(&mut self.pending.lock().causes)
+    }
+
+    pub(crate) fn take_application(&self) -> Option<AppObject> {
+        self.pending.lock().application.take()
     }
 
     /// For just before a look at the cluster, which will show all that they tell. So our own writes never wake us.

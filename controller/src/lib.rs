@@ -1,9 +1,84 @@
 //! A shard: compares applications with their clusters and syncs them.
+//!
+//! `roster` starts a task in `app` for each application that `membership` gives to this shard. That task gets its
+//! manifests from `sources` and its live state from `cluster`, and leaves every decision to `argosy_engine`.
 
-#[allow(dead_code, unused_imports)]
-mod sources;
-
-#[allow(dead_code)]
+mod app;
 mod budget;
-#[allow(dead_code)]
+mod cluster;
+mod inbox;
 mod membership;
+mod metrics;
+mod pen;
+mod queue;
+mod roster;
+mod shard;
+mod sources;
+mod trouble;
+
+use argosy_kubernetes::ControlOptions;
+use argosy_kubernetes::control::watch_config;
+use argosy_service::{Readiness, Role, Service, ServiceOptions};
+use budget::Budget;
+use membership::Membership;
+use shard::Shard;
+use sources::Sources;
+use tonic::service::Routes;
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct Options {
+    #[command(flatten)]
+    service: ServiceOptions,
+
+    #[command(flatten)]
+    control: ControlOptions,
+
+    /// This shard's name, such as its Pod's. One that restarts under the same name gets its applications back
+    #[arg(long, env = "ARGOSY_SHARD_ID", value_name = "NAME")]
+    shard_id: String,
+
+    /// A repo-server. May be repeated; a name with several addresses is several replicas
+    #[arg(long = "repo-server", env = "ARGOSY_REPO_SERVER", value_name = "HOST:PORT", value_delimiter = ',')]
+    #[arg(default_value = "127.0.0.1:7410")]
+    repo_servers: Vec<String>,
+}
+
+/// Runs until the process is told to stop, and then hands its applications over.
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let Options { service, control, shard_id, repo_servers } = options;
+    let service = Service::start(Role::Controller, &service).await?;
+    let (dialer, address) = (service.dialer(), service.advertised().to_owned());
+    for repo_server in &repo_servers {
+        anyhow::Context::context(dialer.channel(repo_server), "--repo-server")?;
+    }
+    let client = control.connect().await?;
+    let (readiness, shutdown) = (service.readiness(), service.shutdown());
+    let main_loop = async {
+        let Some(config) = watch_config(&client, &control, shutdown.clone()).await else { return Ok(()) };
+        let membership = Membership::join(&client, &control.namespace, &shard_id, &address);
+        let budget = Budget::start(&membership, dialer.clone());
+        let sources = Sources::new(repo_servers, dialer, config.clone(), shutdown.clone());
+        let shard = Shard::new(client.clone(), config, membership.clone(), budget, sources);
+        let leave = async {
+            shutdown.cancelled().await;
+            membership.leave().await;
+        };
+        tokio::select! {
+            () = roster::keep(shard) => {}
+            () = report_readiness(&membership, &readiness) => {}
+            () = leave => {}
+        }
+        Ok(())
+    };
+    service.run(Routes::default(), axum::Router::new(), main_loop).await
+}
+
+async fn report_readiness(membership: &Membership, readiness: &Readiness) {
+    let mut is_member = membership.is_member();
+    loop {
+        readiness.set(*is_member.borrow_and_update());
+        if is_member.changed().await.is_err() {
+            return;
+        }
+    }
+}

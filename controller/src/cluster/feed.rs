@@ -300,6 +300,6 @@ impl Task {
 }
 
 /// Serde's own message may quote a Secret.
-pub(super) fn unreadable(error: serde_json::Error) -> Error {
+pub(crate) fn unreadable(error: serde_json::Error) -> Error {
     Error::new(ErrorKind::Internal, format!("the server sent an object that cannot be read (at column {})", error.column()))
 }

@@ -86,6 +86,11 @@ impl Client {
         Self { shared: Shared::new(pool.route().clone(), credentials.clone(), acting_as.clone()), ..self.clone() }
     }
 
+    pub(crate) fn with_sources(&self, sources: Sources) -> Self {
+        let route = self.shared.pool.route().clone();
+        Self { shared: Shared::new(route, Arc::new(Credentials::new(sources)), HeaderMap::new()), impersonated: None }
+    }
+
     /// Acts as `user`, on the same connections and within the same limits.
     pub fn impersonating(&self, user: &str) -> Self {
         Self { shared: self.shared.clone(), impersonated: Some(user.into()) }

@@ -21,7 +21,17 @@ impl Client {
             pem => Trust::from_pem(pem).ok_or_else(|| Error::invalid("caData holds no PEM certificate"))?,
         };
         let route = Route::new(server, trust, non_empty(&tls.server_name), non_empty(proxy_url))?;
+        Ok(Self::new(route, sources(connection)?, HeaderMap::new()))
+    }
 
+    /// This client's server, with nothing of its identity.
+    pub fn with_credentials_of(&self, connection: &Connection) -> Result<Self, Error> {
+        Ok(self.with_sources(sources(connection)?))
+    }
+}
+
+fn sources(connection: &Connection) -> Result<Sources, Error> {
+    let tls = &connection.tls;
         let fixed = Credential::default().with_certificate(&tls.cert_data, &tls.key_data)?;
         let exec = connection.exec.as_ref().map(|settings| exec(settings, connection));
         let fixed = match (non_empty(&connection.bearer_token), non_empty(&connection.username)) {
@@ -30,8 +40,7 @@ impl Client {
             (None, Some(user)) => fixed.with_password(user, &connection.password)?,
             (None, None) => fixed,
         };
-        Ok(Self::new(route, Sources { fixed, exec, ..Sources::default() }, HeaderMap::new()))
-    }
+    Ok(Sources { fixed, exec, ..Sources::default() })
 }
 
 fn exec(settings: &cluster::Exec, connection: &Connection) -> Exec {

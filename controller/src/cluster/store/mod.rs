@@ -15,6 +15,7 @@ use argosy_engine::diff::Verdict;
 use argosy_engine::live::{Change, Lens, Live};
 use argosy_engine::tracking::Header;
 use argosy_model::resource::{GroupKind, ResourceKey};
+use argosy_model::status::HealthCode;
 use serde_json::Value;
 
 use crate::inbox::{Cause, Inbox, ObjectChange};
@@ -86,7 +87,7 @@ impl Seen {
 pub(super) struct Listing(HashSet<u64>);
 
 /// 0 for the version of a server that does not count.
-pub(super) fn version_of(text: &str) -> u64 {
+pub(crate) fn version_of(text: &str) -> u64 {
     text.parse().unwrap_or(0)
 }
 
@@ -371,6 +372,7 @@ fn describe(old: Option<&Arc<Live>>, new: Option<&Arc<Live>>) -> Option<ObjectCh
             Verdict::Differs(drift) | Verdict::InDoubt(drift) => Some(drift.clone()),
             Verdict::Same | Verdict::Error(_) => None,
         }),
+        Change::Health if code(old) == code(new) && code(new) == Some(HealthCode::Healthy) => ObjectChange::Progress,
         Change::Health if code(old) == code(new) => ObjectChange::HealthMessage,
         Change::Health => ObjectChange::Health,
         Change::Progress => ObjectChange::Progress,

@@ -65,6 +65,11 @@ impl Manifest {
         self.directives.hook().is_some()
     }
 
+    /// False for a hook that has no part in a sync or a deletion, such as a Helm test.
+    pub fn can_run(&self) -> bool {
+        self.directives.hook().is_some_and(|hook| !hook.types.is_empty())
+    }
+
     /// Hooks and skipped objects have no sync status.
     pub(crate) fn is_compared(&self) -> bool {
         self.directives.role == Role::Resource

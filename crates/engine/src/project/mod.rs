@@ -36,7 +36,8 @@ pub fn check(
     if reasons.is_empty() { Ok(()) } else { Err(reasons) }
 }
 
-fn permits_home(project: &Project, namespace: &str, control_namespace: &str) -> Result<(), String> {
+/// Whether the project takes applications from this namespace.
+pub fn permits_home(project: &Project, namespace: &str, control_namespace: &str) -> Result<(), String> {
     let lists = |pattern| NameList::new([pattern]).is_ok_and(|list| list.matches(namespace));
     if namespace.is_empty() || namespace == control_namespace || project.spec.source_namespaces.iter().any(lists) {
         return Ok(());

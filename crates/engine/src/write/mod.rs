@@ -32,6 +32,15 @@ pub enum Action {
     Release(Target),
 }
 
+impl Action {
+    pub fn key(&self) -> &ResourceKey {
+        match self {
+            Self::Write(write) => &write.manifest.key,
+            Self::Delete(target, _) | Self::Release(target) => &target.key,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Write {
     pub manifest: Arc<Manifest>,
@@ -50,6 +59,11 @@ impl Write {
     /// Whether the live object is first overwritten whole.
     pub fn replaces(&self) -> bool {
         self.options.replace == Some(true) && self.live.is_some()
+    }
+
+    /// Whether an object that refuses the change may be deleted and made anew.
+    pub fn may_recreate(&self) -> bool {
+        self.options.force == Some(true) || self.manifest.is_hook()
     }
 
     /// Whether [`body`](Self::body) wants the live object.

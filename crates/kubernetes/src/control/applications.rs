@@ -17,6 +17,9 @@ use tokio::sync::watch;
 use super::{Config, logging_failures};
 use crate::{Client, MirrorEvent, Resource};
 
+/// Names the shard that carries out the running operation.
+pub const EXECUTOR_ANNOTATION: &str = "argosy/executor";
+
 pub fn application_resource() -> Resource {
     Resource::new("argoproj.io", "v1alpha1", "Application", "applications", true)
 }
@@ -56,6 +59,8 @@ pub struct AppHeader {
     pub project: String,
     pub destination: Destination,
     pub skip_reconcile: bool,
+    /// The value of [`EXECUTOR_ANNOTATION`].
+    pub executor: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -75,10 +80,12 @@ struct Metadata {
     annotations: Option<Annotations>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Annotations {
     #[serde(rename = "argocd.argoproj.io/skip-reconcile")]
     skip_reconcile: Option<String>,
+    #[serde(rename = "argosy/executor")]
+    executor: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -96,13 +103,15 @@ impl AppHeader {
         let spec: Spec = spec.and_then(|spec| serde_json::from_str(spec.get()).ok()).unwrap_or_default();
         let [server, name, namespace] = ["server", "name", "namespace"]
             .map(|field| spec.destination[field].as_str().unwrap_or_default().to_owned());
+        let annotations = metadata.annotations.unwrap_or_default();
         Ok(Self {
             key: AppKey { namespace: metadata.namespace, name: metadata.name },
             uid: metadata.uid,
             resource_version: metadata.resource_version,
             project: spec.project.as_str().filter(|name| !name.is_empty()).unwrap_or("default").to_owned(),
             destination: Destination { server, name, namespace, ..Destination::default() },
-            skip_reconcile: skips_reconcile(metadata.annotations.and_then(|all| all.skip_reconcile).as_deref()),
+            skip_reconcile: skips_reconcile(annotations.skip_reconcile.as_deref()),
+            executor: annotations.executor,
         })
     }
 }

@@ -8,7 +8,7 @@ mod inputs;
 #[cfg(test)]
 mod tests;
 
-pub use applications::{AppEvent, AppHeader, AppObject, application_resource, watch_applications};
+pub use applications::{AppEvent, AppHeader, AppObject, EXECUTOR_ANNOTATION, application_resource, watch_applications};
 pub use config::Config;
 pub use follow::watch_config;
 use futures::StreamExt;

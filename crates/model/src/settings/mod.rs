@@ -39,6 +39,8 @@ pub struct Settings {
     pub watch_limits: WatchLimits,
     /// How long a cluster or repository may be away before its applications turn Unknown.
     pub outage_grace: Duration,
+    /// How long a wave waits after a change to a custom resource whose status cannot show that it is current.
+    pub wave_delay: Duration,
     pub deletion_brake: DeletionBrake,
     pub clusters: ClusterScope,
     pub application_sets: bool,
@@ -59,6 +61,7 @@ impl Settings {
             reconciliation_timeout: interval(ARGOCD, "timeout.reconciliation", 120),
             reconciliation_jitter: interval(ARGOCD, "timeout.reconciliation.jitter", 60),
             outage_grace: interval(ARGOSY, "outageGrace", 60),
+            wave_delay: interval(ARGOSY, "waveDelay", 2),
             tracking: Tracking::read(pass),
             compare_options: pass.guard(ARGOCD, "resource.compareoptions", yaml).unwrap_or_default(),
             customizations: Customizations::read(pass),

@@ -1,0 +1,267 @@
+//! One application's task: it sleeps until it has a cause, makes one pass, and sleeps again.
+
+mod comparison;
+mod damper;
+mod deletion;
+mod executor;
+mod news;
+mod operation;
+mod patience;
+mod record;
+mod scene;
+mod steps;
+mod target;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use argosy_engine::digest::Digest;
+use argosy_engine::sync::lifecycle;
+use argosy_kubernetes::Error;
+use argosy_kubernetes::control::{AppHeader, AppObject, Config};
+use argosy_model::application::Application;
+use argosy_model::source::Source;
+use argosy_service::Backoff;
+use damper::Damper;
+pub(crate) use executor::{Executor, let_go};
+use jiff::Timestamp;
+use operation::Run;
+use patience::Patience;
+use record::Record;
+use target::Target;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use crate::cluster::{Cluster, Halt, View};
+use crate::inbox::{Cause, Inbox};
+use crate::membership::Fenced;
+use crate::metrics::{AppSeries, METRICS};
+use crate::pen::Pen;
+use crate::queue::Priority;
+use crate::shard::Shard;
+use crate::sources::Following;
+use crate::trouble::Trouble;
+
+const CONTROL_RETRY: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(15));
+/// After so many passes in a row that lost to another writer, the task backs off.
+const CONFLICTS_AT_ONCE: usize = 3;
+
+struct App {
+    shard: Arc<Shard>,
+    inbox: Arc<Inbox>,
+    pen: Arc<Pen>,
+    /// The cluster that the claim is for.
+    cluster_key: String,
+    record: Record,
+    configs: watch::Receiver<Arc<Config>>,
+    config: Arc<Config>,
+    /// They stay until a pass has dealt with them.
+    causes: Vec<Cause>,
+    due: Option<Instant>,
+    damper: Damper,
+    /// With the project and the sources that it is for.
+    following: Option<(String, Vec<Source>, Following)>,
+    target: Target,
+    cluster: Option<Arc<Cluster>>,
+    view: Option<View>,
+    run: Option<Run>,
+    /// The manifests that the cluster has matched since the last sync.
+    reached: Option<Digest>,
+    /// The destination has changed, and no sync has followed yet.
+    moved: bool,
+    with_sources: Patience,
+    with_cluster: Patience,
+    with_writes: Patience,
+    series: AppSeries,
+}
+
+/// Why a pass ended early. What it had not saved is lost, and the pass is made again.
+enum Interrupt {
+    /// There is newer input.
+    Again,
+    /// The Application has changed, and must be read again.
+    Stale,
+    Fenced,
+    Control(Error),
+}
+
+/// Why a sync or a deletion cannot go on just now.
+enum Stop {
+    Interrupt(Interrupt),
+    Trouble(Trouble),
+}
+
+impl From<Fenced> for Interrupt {
+    fn from(_: Fenced) -> Self {
+        Self::Fenced
+    }
+}
+
+impl From<Interrupt> for Stop {
+    fn from(interrupt: Interrupt) -> Self {
+        Self::Interrupt(interrupt)
+    }
+}
+
+impl From<Trouble> for Stop {
+    fn from(trouble: Trouble) -> Self {
+        Self::Trouble(trouble)
+    }
+}
+
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Fenced => Interrupt::Fenced.into(),
+            Halt::Outage(error) => Trouble::of_cluster("reach the cluster", &error).into(),
+        }
+    }
+}
+
+/// Returns once the application has been let go. `object` saves a request, if the watch has just shown it.
+pub(crate) async fn run(
+    shard: Arc<Shard>,
+    header: AppHeader,
+    cluster_key: String,
+    object: Option<AppObject>,
+    inbox: Arc<Inbox>,
+    pen: Arc<Pen>,
+) {
+    let span = tracing::info_span!("app", name = %header.key);
+    let work = async {
+        let record = Record::first(&shard, &header, object).await;
+        App::new(shard.clone(), cluster_key, record, inbox, pen.clone()).serve().await
+    };
+    tokio::select! {
+        () = pen.laid_down() => {}
+        () = work.instrument(span) => {}
+    }
+}
+
+impl App {
+    fn new(shard: Arc<Shard>, cluster_key: String, record: Record, inbox: Arc<Inbox>, pen: Arc<Pen>) -> Box<Self> {
+        let mut configs = shard.config.clone();
+        let config = configs.borrow_and_update().clone();
+        Box::new(Self {
+            shard,
+            inbox,
+            pen,
+            cluster_key,
+            record,
+            configs,
+            config,
+            causes: vec![Cause::Adopted],
+            due: None,
+            damper: Damper::default(),
+            following: None,
+            target: Target::default(),
+            cluster: None,
+            view: None,
+            run: None,
+            reached: None,
+            moved: false,
+            with_sources: Patience::default(),
+            with_cluster: Patience::default(),
+            with_writes: Patience::default(),
+            series: AppSeries::default(),
+        })
+    }
+
+    async fn serve(mut self: Box<Self>) {
+        self.series.show(&self.record.app, &self.cluster_key);
+        loop {
+            self.await_cause().await;
+            let started = Instant::now();
+            // Boxed, so that a sleeping task does not hold the memory of a pass.
+            Box::pin(self.insist()).await;
+            let causes = std::mem::take(&mut self.causes);
+            METRICS.refreshes.with_label_values(&[causes.first().unwrap_or(&Cause::Timer).label()]).inc();
+            let labels = [&self.record.header.key.namespace, &self.cluster_key];
+            METRICS.reconciles.with_label_values(&labels).observe(started.elapsed().as_secs_f64());
+            tracing::debug!(?causes, "refreshed");
+        }
+    }
+
+    /// Makes passes until one gets through.
+    async fn insist(&mut self) {
+        let (mut backoff, mut conflicts, mut complained) = (CONTROL_RETRY, 0, false);
+        let mut outcome = self.pass().await;
+        while let Err(interrupt) = outcome {
+            match &interrupt {
+                Interrupt::Again => {}
+                Interrupt::Fenced => self.pen.ready().await,
+                Interrupt::Stale if conflicts < CONFLICTS_AT_ONCE => conflicts += 1,
+                Interrupt::Stale => backoff.wait().await,
+                Interrupt::Control(error) => {
+                    if !std::mem::replace(&mut complained, true) && !crate::trouble::is_outage(error) {
+                        tracing::warn!(%error, "cannot write the Application; trying again");
+                    }
+                    backoff.wait().await;
+                }
+            }
+            outcome = async {
+                if !matches!(interrupt, Interrupt::Again) {
+                    self.reload().await?;
+                }
+                self.gather();
+                self.pass().await
+            }
+            .await;
+        }
+    }
+
+    async fn pass(&mut self) -> Result<(), Interrupt> {
+        self.due = None;
+        let header = &self.record.header;
+        // The roster may not know yet.
+        if !self.config.manages(header) || self.config.cluster_key(&header.destination) != self.cluster_key {
+            return Ok(());
+        }
+        if self.awaits_executor().await? {
+            return Ok(());
+        }
+        let mut app = self.record.app.clone();
+        let is_deleted = app.metadata.deletion_timestamp.is_some();
+        loop {
+            let ended = self.operate(&mut app).await?;
+            if is_deleted {
+                return if ended || lifecycle::running(&app).is_none() { self.delete(app).await } else { self.save(&mut app).await };
+            }
+            let automated = self.compare(&mut app).await?;
+            // The end of an operation is stored before the next begins, for those who wait for it.
+            if ended || automated.is_none() {
+                self.save(&mut app).await?;
+            }
+            self.run.take_if(|_| ended);
+            match automated {
+                _ if ended && app.operation.is_some() => {}
+                Some((operation, revisions)) => self.start_automated(&mut app, operation, &revisions),
+                None => return Ok(()),
+            }
+        }
+    }
+
+    fn recheck_in(&mut self, delay: impl Into<Option<Duration>>) {
+        let due = delay.into().and_then(|delay| Instant::now().checked_add(delay));
+        self.due = self.due.into_iter().chain(due).min();
+    }
+
+    fn recheck_at(&mut self, time: Option<Timestamp>) {
+        self.recheck_in(time.map(|time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default()));
+    }
+
+    fn priority(&self, app: &Application) -> Priority {
+        let is_awaited = app.operation.is_some() || app.metadata.deletion_timestamp.is_some();
+        match self.causes.as_slice() {
+            causes if is_awaited || causes.contains(&Cause::Requested) => Priority::Urgent,
+            [Cause::Adopted] if app.status.sync.is_some() => Priority::Bookkeeping,
+            _ => Priority::Change,
+        }
+    }
+}
+
+/// Kubernetes stores whole seconds.
+fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).expect("it is near a valid time")
+}

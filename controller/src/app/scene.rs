@@ -1,0 +1,106 @@
+//! Whether an application may be worked on at all, and with which project and cluster.
+
+use std::sync::Arc;
+
+use argosy_engine::problem::{Problem, ProblemKind};
+use argosy_engine::project::{self, Windows};
+use argosy_kubernetes::Client;
+use argosy_kubernetes::control::Config;
+use argosy_model::application::Application;
+use argosy_model::cluster;
+use argosy_model::project::Project;
+use argosy_model::resource::ResourceKey;
+use jiff::Timestamp;
+
+use super::App;
+use crate::cluster::{Cluster, View, Writer};
+use crate::pen::Pen;
+
+const MIGRATION_MANAGER: &str = "argocd.argoproj.io/client-side-apply-migration-manager";
+
+pub(super) struct Scene {
+    pub(super) config: Arc<Config>,
+    pub(super) project: Arc<Project>,
+    pub(super) registration: Arc<cluster::Cluster>,
+    pub(super) cluster: Arc<Cluster>,
+    /// The application's name in tracking ids.
+    pub(super) instance: String,
+}
+
+impl App {
+    /// For a comparison or a sync, which the project must permit in full.
+    pub(super) fn admit(&mut self, app: &Application) -> Result<Scene, Vec<Problem>> {
+        let admitted = check_spec(app).and_then(|()| {
+            let (project, registration) = self.locate(app).map_err(|reason| vec![reason])?;
+            project::check(&project, app, &registration, &self.config.namespace, &self.config.repositories)?;
+            self.enter(app, project, registration).map_err(|reason| vec![reason])
+        });
+        admitted.map_err(|reasons| {
+            (self.following, self.view, self.cluster) = (None, None, None);
+            reasons.into_iter().map(|reason| ProblemKind::InvalidSpecError.because(reason)).collect()
+        })
+    }
+
+    /// For a deletion, in which the project is asked about each object.
+    pub(super) fn admit_to_delete(&mut self, app: &Application) -> Result<Scene, String> {
+        if let Some(reason) = &app.malformed {
+            return Err(reason.clone());
+        }
+        let (project, registration) = self.locate(app)?;
+        project::permits_home(&project, &app.metadata.namespace, &self.config.namespace)?;
+        self.enter(app, project, registration)
+    }
+
+    fn locate(&self, app: &Application) -> Result<(Arc<Project>, Arc<cluster::Cluster>), String> {
+        let project = self.config.project(app.spec.project_name()).map_err(|error| error.to_string())?;
+        let registration = self.config.clusters.resolve(&app.spec.destination).map_err(|error| error.to_string())?;
+        Ok((project, registration.clone()))
+    }
+
+    fn enter(&mut self, app: &Application, project: Arc<Project>, registration: Arc<cluster::Cluster>) -> Result<Scene, String> {
+        let cluster = self.shard.clusters.connect(&registration, &self.config);
+        let cluster = cluster.map_err(|error| format!("the cluster Secret {:?} cannot be used: {error}", registration.secret_name))?;
+        self.cluster = Some(cluster.clone());
+        let instance = app.key().instance_name(&self.config.namespace);
+        Ok(Scene { config: self.config.clone(), project, registration, cluster, instance })
+    }
+}
+
+fn check_spec(app: &Application) -> Result<(), Vec<String>> {
+    let spec = &app.spec;
+    let unknown = spec.unknown_fields();
+    let reason = match &app.malformed {
+        Some(reason) => reason.clone(),
+        None if spec.source_hydrator.is_some() => "spec.sourceHydrator is not supported; use spec.source".to_owned(),
+        None if !unknown.is_empty() => format!("unknown fields: {}", unknown.join(", ")),
+        None if spec.all_sources().is_empty() => "the spec has neither source nor sources".to_owned(),
+        None if spec.all_sources().iter().any(|source| source.repo_url.is_empty()) => "a source has no repoURL".to_owned(),
+        None => return Ok(()),
+    };
+    Err(vec![reason])
+}
+
+impl Scene {
+    pub(super) fn permits(&self, key: &ResourceKey) -> Result<(), String> {
+        project::permits_resource(&self.project, &self.registration, key)
+    }
+
+    /// Why nothing may be synced, although a comparison is possible.
+    pub(super) fn obstacle(&self, app: &Application) -> Option<String> {
+        self.config.settings.blocking_error().map(str::to_owned).or_else(|| project::unsupported(&self.project, app))
+    }
+
+    pub(super) fn windows(&self, app: &Application, at: Timestamp) -> Result<Windows, String> {
+        project::windows(&self.project, app, &self.registration, at)
+    }
+
+    /// The identity for writes and dry-runs: with impersonation on, the project's service account.
+    pub(super) fn client(&self, app: &Application) -> Result<Client, String> {
+        let user = project::impersonated_user(self.config.settings.impersonation, &self.project, app, &self.registration)?;
+        Ok(user.map_or_else(|| self.cluster.client.clone(), |user| self.cluster.client.impersonating(&user)))
+    }
+}
+
+pub(super) fn writer<'a>(app: &'a Application, view: &'a View, client: &'a Client, pen: &'a Pen) -> Writer<'a> {
+    Writer { view, client, pen, predecessor: app.annotation(MIGRATION_MANAGER) }
+}

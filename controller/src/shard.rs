@@ -1,0 +1,51 @@
+//! What all applications of a shard share.
+
+use std::sync::Arc;
+
+use argosy_kubernetes::control::Config;
+use argosy_kubernetes::{Client, WriteOptions};
+use tokio::sync::{Semaphore, watch};
+
+use crate::budget::Budget;
+use crate::cluster::Clusters;
+use crate::membership::Membership;
+use crate::queue::Gate;
+use crate::sources::Sources;
+
+/// Not the manager that applies manifests, or an application of applications would take its children's status for its own.
+pub(crate) const STATUS_WRITE: WriteOptions = WriteOptions::new("argosy");
+const BOOKKEEPING_AT_ONCE: usize = 2;
+
+pub(crate) struct Shard {
+    pub(crate) control: Client,
+    pub(crate) config: watch::Receiver<Arc<Config>>,
+    pub(crate) membership: Membership,
+    pub(crate) sources: Sources,
+    pub(crate) clusters: Arc<Clusters>,
+    /// For requests to API servers.
+    pub(crate) requests: Gate,
+    pub(crate) renders: Gate,
+    /// Paces the writes that nobody is waiting for.
+    pub(crate) bookkeeping: Semaphore,
+}
+
+impl Shard {
+    pub(crate) fn new(
+        control: Client,
+        config: watch::Receiver<Arc<Config>>,
+        membership: Membership,
+        budget: Budget,
+        sources: Sources,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            clusters: Clusters::new(control.clone(), budget, config.clone()),
+            control,
+            config,
+            membership,
+            sources,
+            requests: Gate::for_shard(),
+            renders: Gate::for_shard(),
+            bookkeeping: Semaphore::new(BOOKKEEPING_AT_ONCE),
+        })
+    }
+}
