@@ -117,7 +117,9 @@ impl Drop for AppSeries {
 /// Without the password or token that some put in an HTTP URL.
 fn public_url(url: &str) -> String {
     let url = normalize_url(url);
-    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http")) else { return url };
+    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http")) else {
+        return url;
+    };
     let authority = rest.split('/').next().unwrap_or(rest);
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }

@@ -84,7 +84,12 @@ impl Drop for Pass {
 }
 
 /// Runs `work` in its turn. Only a few of each cluster's refreshes wait at the shard's gate, so clusters alternate.
-pub(crate) async fn in_turn<T>(shard: &Gate, cluster: Option<&Gate>, priority: Priority, work: impl Future<Output = T>) -> T {
+pub(crate) async fn in_turn<T>(
+    shard: &Gate,
+    cluster: Option<&Gate>,
+    priority: Priority,
+    work: impl Future<Output = T>,
+) -> T {
     let _cluster_pass = match cluster {
         Some(gate) => Some(gate.enter(priority).await),
         None => None,

@@ -78,7 +78,8 @@ impl Roster {
         let key = object.header.key.clone();
         let old = self.headers.insert(key.clone(), object.header.clone());
         // Versions only go back when etcd is restored, and then all that a task remembers is of a lost future.
-        let restored = old.is_some_and(|old| version_of(&old.resource_version) > version_of(&object.header.resource_version));
+        let restored =
+            old.is_some_and(|old| version_of(&old.resource_version) > version_of(&object.header.resource_version));
         if let Some(owned) = self.owned.get(&key).filter(|_| restored) {
             owned.dismissed.cancel();
         }
@@ -106,7 +107,9 @@ impl Roster {
         let Some((header, cluster_key)) = place else { return drop(self.letting_go.remove(key)) };
         let Some(claim) = self.shard.membership.claim(cluster_key, key) else {
             let executor = header.executor.as_deref().and_then(Executor::parse);
-            if executor.is_some_and(|executor| executor.cluster != cluster_key && executor.holder == self.shard.membership.holder()) {
+            if executor.is_some_and(|executor| {
+                executor.cluster != cluster_key && executor.holder == self.shard.membership.holder()
+            }) {
                 let start = || AbortOnDropHandle::new(tokio::spawn(app::let_go(self.shard.clone(), header.clone())));
                 self.letting_go.entry(key.clone()).or_insert_with(start);
             } else {
@@ -118,7 +121,10 @@ impl Roster {
         let (inbox, dismissed) = (Arc::<Inbox>::default(), CancellationToken::new());
         let pen = Arc::new(Pen::new(claim, dismissed.clone()));
         let task = app::run(self.shard.clone(), header.clone(), cluster_key.to_owned(), object, inbox.clone(), pen);
-        self.owned.insert(key.clone(), Owned { uid: header.uid.clone(), cluster_key: cluster_key.to_owned(), inbox, dismissed });
+        self.owned.insert(
+            key.clone(),
+            Owned { uid: header.uid.clone(), cluster_key: cluster_key.to_owned(), inbox, dismissed },
+        );
         let key = key.clone();
         self.tasks.spawn(async {
             task.await;

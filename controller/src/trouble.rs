@@ -42,6 +42,9 @@ impl From<Problem> for Trouble {
 
 impl From<SourceError> for Trouble {
     fn from(error: SourceError) -> Self {
-        Self { away_since: error.outage.then(Instant::now), ..Self::lasting(format!("Cannot load the manifests: {error}")) }
+        Self {
+            away_since: error.outage.then(Instant::now),
+            ..Self::lasting(format!("Cannot load the manifests: {error}"))
+        }
     }
 }

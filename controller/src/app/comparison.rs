@@ -26,7 +26,10 @@ use crate::trouble::Trouble;
 
 impl App {
     /// Returns the sync that the automated policy asks for, if any, with the revisions that it is for.
-    pub(super) async fn compare(&mut self, app: &mut Application) -> Result<Option<(Operation, Vec<String>)>, Interrupt> {
+    pub(super) async fn compare(
+        &mut self,
+        app: &mut Application,
+    ) -> Result<Option<(Operation, Vec<String>)>, Interrupt> {
         let requested = app.metadata.annotations.remove(REFRESH_ANNOTATION);
         self.notice_move(app);
         let scene = match self.admit(app) {
@@ -81,7 +84,15 @@ impl App {
                 keep_hook_finalizers(app, desired);
                 self.notice_arrival(app, desired, &revisions, &comparison);
                 let reached = self.reached == Some(desired.digest);
-                let situation = Situation { app, revisions: &revisions, comparison: &comparison, observation: &observation, reached, moved: self.moved, now: now() };
+                let situation = Situation {
+                    app,
+                    revisions: &revisions,
+                    comparison: &comparison,
+                    observation: &observation,
+                    reached,
+                    moved: self.moved,
+                    now: now(),
+                };
                 operation = self.automate(&scene, &situation, &mut problems);
             }
             None => comparison.doubt(),
@@ -124,11 +135,22 @@ impl App {
         if requested.is_some() {
             discover(scene, Some(Duration::ZERO)).await?;
         }
-        let order = Order { sources: app.spec.all_sources(), revisions, hard: requested == Some("hard"), priority: self.priority(app) };
+        let order = Order {
+            sources: app.spec.all_sources(),
+            revisions,
+            hard: requested == Some("hard"),
+            priority: self.priority(app),
+        };
         self.target.load(&self.shard, scene, app, order).await
     }
 
-    async fn observe(&mut self, scene: &Scene, app: &Application, desired: Option<Arc<Desired>>, fresh: bool) -> Result<Observation, Trouble> {
+    async fn observe(
+        &mut self,
+        scene: &Scene,
+        app: &Application,
+        desired: Option<Arc<Desired>>,
+        fresh: bool,
+    ) -> Result<Observation, Trouble> {
         let client = scene.client(app).ok().filter(|_| desired.is_some());
         let desired = match desired {
             Some(desired) => desired,
@@ -136,7 +158,14 @@ impl App {
         };
         let (with_hooks, priority) = (lifecycle::running(app).is_some(), self.priority(app));
         let effort = Effort { fresh, probing: client.as_ref() };
-        let look = Look { scene, app, desired: &desired, uses_capabilities: self.target.uses_capabilities(), with_hooks, effort };
+        let look = Look {
+            scene,
+            app,
+            desired: &desired,
+            uses_capabilities: self.target.uses_capabilities(),
+            with_hooks,
+            effort,
+        };
         let observe = async {
             // An operation that waits has yet to hear of them.
             if !with_hooks {
@@ -157,7 +186,11 @@ impl App {
     fn notice_arrival(&mut self, app: &Application, desired: &Desired, revisions: &[String], comparison: &Comparison) {
         let was_synced = self.causes.contains(&Cause::Adopted)
             && status::is_about_spec(app)
-            && app.status.sync.as_ref().is_some_and(|sync| sync.status == SyncCode::Synced && sync.all_revisions() == revisions);
+            && app
+                .status
+                .sync
+                .as_ref()
+                .is_some_and(|sync| sync.status == SyncCode::Synced && sync.all_revisions() == revisions);
         if comparison.sync == SyncCode::Synced || was_synced {
             (self.moved, self.reached) = (false, Some(desired.digest));
         }
@@ -166,7 +199,9 @@ impl App {
     fn automate(&mut self, scene: &Scene, situation: &Situation, problems: &mut Vec<Problem>) -> Option<Operation> {
         let app = situation.app;
         let windows = scene.obstacle(app).map_or_else(|| scene.windows(app, situation.now), Err);
-        let windows = windows.map_err(|reason| problems.push(ProblemKind::SyncError.because(format!("Cannot sync: {reason}")))).ok()?;
+        let windows = windows
+            .map_err(|reason| problems.push(ProblemKind::SyncError.because(format!("Cannot sync: {reason}"))))
+            .ok()?;
         if app.operation.is_some() || lifecycle::running(app).is_some() {
             problems.extend(status::reported(&app.status, ProblemKind::SelfHealLoopWarning));
             return None;
@@ -182,8 +217,16 @@ impl App {
     }
 
     /// A failure is tried again by the next pass.
-    async fn release_abandoned_hooks(&self, scene: &Scene, app: &Application, observation: &Observation) -> Result<(), Interrupt> {
-        let (None, Some(view), Ok(client)) = (lifecycle::running(&self.record.app), &self.view, scene.client(app)) else { return Ok(()) };
+    async fn release_abandoned_hooks(
+        &self,
+        scene: &Scene,
+        app: &Application,
+        observation: &Observation,
+    ) -> Result<(), Interrupt> {
+        let (None, Some(view), Ok(client)) = (lifecycle::running(&self.record.app), &self.view, scene.client(app))
+        else {
+            return Ok(());
+        };
         for action in abandoned_hooks(observation) {
             if let Err(Halt::Fenced) = writer(app, view, &client, &self.pen).perform(&action).await {
                 return Err(Interrupt::Fenced);

@@ -89,7 +89,9 @@ impl App {
                 match &step {
                     Step::Act(actions) => act(&writer, actions).await?,
                     // Only once the back-off is over, or a hook that fails at once would be run in a loop.
-                    Step::Failed(_, actions) if self.causes.contains(&Cause::Timer) && steps == 0 && !actions.is_empty() => {
+                    Step::Failed(_, actions)
+                        if self.causes.contains(&Cause::Timer) && steps == 0 && !actions.is_empty() =>
+                    {
                         act(&writer, actions).await?;
                     }
                     Step::Failed(message, _) => return Err(Trouble::lasting(message.clone()).into()),
@@ -113,7 +115,13 @@ impl App {
         let is_loaded = self.target.is_loaded();
         let load = async {
             // Hooks come from git, so they need all that a sync needs.
-            let permitted = project::check(&scene.project, app, &scene.registration, &scene.config.namespace, &scene.config.repositories);
+            let permitted = project::check(
+                &scene.project,
+                app,
+                &scene.registration,
+                &scene.config.namespace,
+                &scene.config.repositories,
+            );
             permitted.map_err(|reasons| Trouble::lasting(reasons.join("; ")))?;
             if let Some(reason) = scene.obstacle(app) {
                 return Err(Trouble::lasting(reason));

@@ -61,10 +61,12 @@ impl App {
     /// Whether another shard may still be at work on the running operation.
     pub(super) async fn awaits_executor(&mut self) -> Result<bool, Interrupt> {
         let membership = &self.shard.membership;
-        let is_foreign = |executor: &Executor| executor.cluster != self.cluster_key && executor.holder != membership.holder();
+        let is_foreign =
+            |executor: &Executor| executor.cluster != self.cluster_key && executor.holder != membership.holder();
         let Some(executor) = Executor::of(&self.record.app).filter(is_foreign) else { return Ok(false) };
         let is_alive = membership.is_alive(&executor.holder).await;
-        let is_alive = is_alive.map_err(|error| Interrupt::Control(Error::new(ErrorKind::Unreachable, error.to_string())))?;
+        let is_alive =
+            is_alive.map_err(|error| Interrupt::Control(Error::new(ErrorKind::Unreachable, error.to_string())))?;
         self.recheck_in(is_alive.then_some(LEASE_CHECK));
         Ok(is_alive)
     }
@@ -73,7 +75,9 @@ impl App {
     pub(super) fn take_charge(&self, app: &mut Application) -> String {
         let known = Executor::of(app);
         let Some(state) = &mut app.status.operation_state else { return String::new() };
-        if let Some(result) = state.sync_result.as_mut().filter(|_| known.as_ref().is_some_and(|known| known.cluster != self.cluster_key)) {
+        if let Some(result) =
+            state.sync_result.as_mut().filter(|_| known.as_ref().is_some_and(|known| known.cluster != self.cluster_key))
+        {
             result.resources.clear();
         }
         let known = known.filter(|known| known.cluster == self.cluster_key);
@@ -99,7 +103,11 @@ pub(crate) async fn let_go(shard: Arc<Shard>, header: AppHeader) {
         }
         let Some(patch) = status::patch(&app, &released) else { return Ok(()) };
         let (resource, key) = (application_resource(), &header.key);
-        shard.control.json_patch(&resource, Some(&key.namespace), &key.name, patch.to_string(), STATUS_WRITE).await.map(drop)
+        shard
+            .control
+            .json_patch(&resource, Some(&key.namespace), &key.name, patch.to_string(), STATUS_WRITE)
+            .await
+            .map(drop)
     };
     let mut backoff = CONTROL_RETRY;
     while attempt().await.is_err() {
@@ -113,7 +121,8 @@ mod tests {
 
     #[test]
     fn the_first_format_opens() {
-        let stored = r#"{"version":1,"startedAt":"2026-01-02T03:04:05Z","id":"812","holder":"a_1","cluster":"https://edge"}"#;
+        let stored =
+            r#"{"version":1,"startedAt":"2026-01-02T03:04:05Z","id":"812","holder":"a_1","cluster":"https://edge"}"#;
         assert_eq!(serde_json::to_string(&Executor::parse(stored).unwrap()).unwrap(), stored);
     }
 }

@@ -226,7 +226,11 @@ impl App {
         loop {
             let ended = self.operate(&mut app).await?;
             if is_deleted {
-                return if ended || lifecycle::running(&app).is_none() { self.delete(app).await } else { self.save(&mut app).await };
+                return if ended || lifecycle::running(&app).is_none() {
+                    self.delete(app).await
+                } else {
+                    self.save(&mut app).await
+                };
             }
             let automated = self.compare(&mut app).await?;
             // The end of an operation is stored before the next begins, for those who wait for it.

@@ -92,7 +92,12 @@ fn differences(old: &Application, new: &Application) -> impl Iterator<Item = Cau
         && (old.metadata.deletion_timestamp.is_none() || old.metadata.finalizers != new.metadata.finalizers);
     let operated = (&old.operation, &old.status.operation_state) != (&new.operation, &new.status.operation_state);
     let changes = [
-        (old.spec != new.spec || old.malformed != new.malformed || old.metadata.finalizers != new.metadata.finalizers, Cause::Spec),
+        (
+            old.spec != new.spec
+                || old.malformed != new.malformed
+                || old.metadata.finalizers != new.metadata.finalizers,
+            Cause::Spec,
+        ),
         (annotated(REFRESH_ANNOTATION), Cause::Requested),
         (operated || annotated(DELETION_APPROVED), Cause::Operation),
         (deleted, Cause::Deletion),

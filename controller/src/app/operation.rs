@@ -66,7 +66,10 @@ impl App {
             Err(Stop::Trouble(Trouble { problem, away_since: None })) => Standing::Ended(Phase::Error, problem.message),
             Err(Stop::Trouble(outage)) => {
                 let judgement = self.with_writes.judge(outage, Duration::ZERO);
-                Standing::Waiting(judgement.problem.map(|problem| format!("waiting to try again: {}", problem.message)), Some(judgement.retry_in))
+                Standing::Waiting(
+                    judgement.problem.map(|problem| format!("waiting to try again: {}", problem.message)),
+                    Some(judgement.retry_in),
+                )
             }
         };
         self.note_results(app);
@@ -115,7 +118,8 @@ impl App {
         })?;
         let client = scene.obstacle(app).map_or_else(|| scene.client(app), Err).map_err(Trouble::lasting)?;
         for source in lifecycle::targets(app, &state).0 {
-            project::permits_source(&scene.project, &source.repo_url, &scene.config.repositories).map_err(Trouble::lasting)?;
+            project::permits_source(&scene.project, &source.repo_url, &scene.config.repositories)
+                .map_err(Trouble::lasting)?;
         }
         if !terminating && self.awaits_window(&scene, app, &state).map_err(Trouble::lasting)? {
             return Ok(Standing::Waiting(Some("Sync operation blocked by sync window".to_owned()), None));
@@ -185,7 +189,9 @@ pub(super) fn running(app: &Application) -> &OperationState {
 fn refusal(operation: &Operation) -> Option<&'static str> {
     match &operation.sync {
         None => Some("invalid operation request: no operation specified"),
-        Some(sync) if !sync.manifests.is_empty() => Some("operation.sync.manifests is not supported: they would bypass the project's sourceRepos"),
+        Some(sync) if !sync.manifests.is_empty() => {
+            Some("operation.sync.manifests is not supported: they would bypass the project's sourceRepos")
+        }
         Some(_) => None,
     }
 }

@@ -35,7 +35,9 @@ impl Patience {
         let backoff = if away_since.is_some() { OUTAGE_RETRY } else { FAULT_RETRY };
         let spell = self.0.get_or_insert_with(|| Box::new(Spell { away_since, told: None, backoff }));
         let retry_in = spell.backoff.next_delay();
-        let Some(since) = spell.away_since.min(away_since) else { return Judgement { problem: Some(problem), retry_in } };
+        let Some(since) = spell.away_since.min(away_since) else {
+            return Judgement { problem: Some(problem), retry_in };
+        };
         match grace.checked_sub(since.elapsed()).filter(|left| !left.is_zero() && spell.told.is_none()) {
             Some(left) => Judgement { problem: None, retry_in: retry_in.min(left) },
             // A refused connection and a timeout are the same outage, and worth one write.

@@ -19,13 +19,18 @@ pub(super) struct Record {
 
 impl Record {
     pub(super) fn parse(json: &[u8]) -> Result<Self, Error> {
-        Ok(Self { header: AppHeader::parse(json).map_err(unreadable)?, app: Application::parse(json).map_err(unreadable)? })
+        Ok(Self {
+            header: AppHeader::parse(json).map_err(unreadable)?,
+            app: Application::parse(json).map_err(unreadable)?,
+        })
     }
 
     /// The watch may lag behind the last owner. A status write would find that out, but a resumed sync would not.
     pub(super) async fn first(shard: &Shard, header: &AppHeader, object: Option<AppObject>) -> Self {
         let is_at_rest = |Self { app, .. }: &Self| {
-            app.operation.is_none() && app.metadata.deletion_timestamp.is_none() && super::lifecycle::running(app).is_none()
+            app.operation.is_none()
+                && app.metadata.deletion_timestamp.is_none()
+                && super::lifecycle::running(app).is_none()
         };
         if let Some(record) = object.and_then(|object| Self::parse(&object.raw).ok()).filter(is_at_rest) {
             return record;
@@ -42,7 +47,8 @@ impl Record {
     /// Never completes for an Application that is gone: the roster is about to end its task.
     pub(super) async fn read(shard: &Shard, header: &AppHeader, priority: Priority) -> Result<Self, Error> {
         let (resource, key) = (application_resource(), &header.key);
-        let json = in_turn(&shard.requests, None, priority, shard.control.get(&resource, Some(&key.namespace), &key.name));
+        let json =
+            in_turn(&shard.requests, None, priority, shard.control.get(&resource, Some(&key.namespace), &key.name));
         match json.await?.map(|json| Self::parse(&json)).transpose()? {
             Some(record) if record.header.uid == header.uid => Ok(record),
             _ => pending().await,
@@ -81,7 +87,13 @@ impl App {
         let Some(patch) = status::patch(stored, app) else { return Ok(()) };
 
         let (resource, key) = (application_resource(), &self.record.header.key);
-        let write = self.pen.write(shard.control.json_patch(&resource, Some(&key.namespace), &key.name, patch.to_string(), STATUS_WRITE));
+        let write = self.pen.write(shard.control.json_patch(
+            &resource,
+            Some(&key.namespace),
+            &key.name,
+            patch.to_string(),
+            STATUS_WRITE,
+        ));
         let priority = if is_bookkeeping { Priority::Bookkeeping } else { self.priority(stored) };
         let written = match in_turn(&shard.requests, None, priority, write).await? {
             Ok(json) => Record::parse(&json).map_err(Interrupt::Control)?,
@@ -98,7 +110,9 @@ impl App {
         let version = self.record.header.resource_version.clone();
         match error.kind() {
             ErrorKind::Conflict | ErrorKind::NotFound => Interrupt::Stale,
-            ErrorKind::Invalid if self.reload().await.is_ok() && self.record.header.resource_version != version => Interrupt::Again,
+            ErrorKind::Invalid if self.reload().await.is_ok() && self.record.header.resource_version != version => {
+                Interrupt::Again
+            }
             _ => Interrupt::Control(error),
         }
     }
@@ -119,7 +133,8 @@ impl App {
     fn announce(&mut self, old: &Application) {
         let app = &self.record.app;
         self.series.show(app, &self.cluster_key);
-        let state = app.status.operation_state.as_ref().filter(|state| Some(*state) != old.status.operation_state.as_ref());
+        let state =
+            app.status.operation_state.as_ref().filter(|state| Some(*state) != old.status.operation_state.as_ref());
         if let Some(state) = state.filter(|state| state.phase.is_finished()) {
             self.series.count_sync(app, &self.cluster_key);
             let revisions = state.sync_result.as_ref().map(|result| result.all_revisions().join(", "));

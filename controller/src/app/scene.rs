@@ -57,9 +57,15 @@ impl App {
         Ok((project, registration.clone()))
     }
 
-    fn enter(&mut self, app: &Application, project: Arc<Project>, registration: Arc<cluster::Cluster>) -> Result<Scene, String> {
+    fn enter(
+        &mut self,
+        app: &Application,
+        project: Arc<Project>,
+        registration: Arc<cluster::Cluster>,
+    ) -> Result<Scene, String> {
         let cluster = self.shard.clusters.connect(&registration, &self.config);
-        let cluster = cluster.map_err(|error| format!("the cluster Secret {:?} cannot be used: {error}", registration.secret_name))?;
+        let cluster = cluster
+            .map_err(|error| format!("the cluster Secret {:?} cannot be used: {error}", registration.secret_name))?;
         self.cluster = Some(cluster.clone());
         let instance = app.key().instance_name(&self.config.namespace);
         Ok(Scene { config: self.config.clone(), project, registration, cluster, instance })
@@ -74,7 +80,9 @@ fn check_spec(app: &Application) -> Result<(), Vec<String>> {
         None if spec.source_hydrator.is_some() => "spec.sourceHydrator is not supported; use spec.source".to_owned(),
         None if !unknown.is_empty() => format!("unknown fields: {}", unknown.join(", ")),
         None if spec.all_sources().is_empty() => "the spec has neither source nor sources".to_owned(),
-        None if spec.all_sources().iter().any(|source| source.repo_url.is_empty()) => "a source has no repoURL".to_owned(),
+        None if spec.all_sources().iter().any(|source| source.repo_url.is_empty()) => {
+            "a source has no repoURL".to_owned()
+        }
         None => return Ok(()),
     };
     Err(vec![reason])
@@ -96,7 +104,8 @@ impl Scene {
 
     /// The identity for writes and dry-runs: with impersonation on, the project's service account.
     pub(super) fn client(&self, app: &Application) -> Result<Client, String> {
-        let user = project::impersonated_user(self.config.settings.impersonation, &self.project, app, &self.registration)?;
+        let user =
+            project::impersonated_user(self.config.settings.impersonation, &self.project, app, &self.registration)?;
         Ok(user.map_or_else(|| self.cluster.client.clone(), |user| self.cluster.client.impersonating(&user)))
     }
 }

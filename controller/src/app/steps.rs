@@ -27,7 +27,13 @@ const KIND_CHECK: Duration = Duration::from_millis(100);
 const BREATHER: Duration = Duration::from_secs(2);
 
 impl App {
-    pub(super) async fn take_steps(&mut self, scene: &Scene, app: &mut Application, client: &Client, terminating: bool) -> Result<Standing, Stop> {
+    pub(super) async fn take_steps(
+        &mut self,
+        scene: &Scene,
+        app: &mut Application,
+        client: &Client,
+        terminating: bool,
+    ) -> Result<Standing, Stop> {
         let mut steps = 0;
         loop {
             self.check_input()?;
@@ -55,10 +61,22 @@ impl App {
     }
 
     /// Returns the step, done if it was a matter of the cluster, and the number of objects.
-    async fn take_step(&mut self, scene: &Scene, app: &Application, client: &Client, terminating: bool) -> Result<(Step, usize), Stop> {
+    async fn take_step(
+        &mut self,
+        scene: &Scene,
+        app: &Application,
+        client: &Client,
+        terminating: bool,
+    ) -> Result<(Step, usize), Stop> {
         let (run, state) = (self.run.as_mut().expect("an attempt has begun"), running(app));
-        let (sync, result) = state.operation.sync.as_ref().zip(state.sync_result.as_ref()).expect("an attempt has begun");
-        let order = Order { sources: result.all_sources(), revisions: result.all_revisions(), hard: false, priority: Priority::Urgent };
+        let (sync, result) =
+            state.operation.sync.as_ref().zip(state.sync_result.as_ref()).expect("an attempt has begun");
+        let order = Order {
+            sources: result.all_sources(),
+            revisions: result.all_revisions(),
+            hard: false,
+            priority: Priority::Urgent,
+        };
         let desired = run.target.load(&self.shard, scene, app, order).await?;
         self.reached.take_if(|reached| *reached != desired.digest && !sync.dry_run);
         let view = match self.target.has(&desired) || !self.target.is_loaded() {
@@ -68,7 +86,14 @@ impl App {
         // A kind that is polled may be out of date.
         let fresh = !std::mem::replace(&mut run.has_looked, true);
         let effort = Effort { fresh, probing: None };
-        let look = Look { scene, app, desired: &desired, uses_capabilities: run.target.uses_capabilities(), with_hooks: true, effort };
+        let look = Look {
+            scene,
+            app,
+            desired: &desired,
+            uses_capabilities: run.target.uses_capabilities(),
+            with_hooks: true,
+            effort,
+        };
         let step = async {
             self.inbox.forget_objects();
             let (observation, view) = look.through(view, &self.inbox).await?;
@@ -97,8 +122,14 @@ impl App {
 }
 
 /// Returns whether all passed.
-async fn check(writer: &Writer<'_>, checks: &[Check], is_dry_sync: bool, progress: &mut Progress) -> Result<bool, Halt> {
-    let dry_runs: Vec<_> = checks.iter().map(|check| async move { (check, writer.check(check, is_dry_sync).await) }).collect();
+async fn check(
+    writer: &Writer<'_>,
+    checks: &[Check],
+    is_dry_sync: bool,
+    progress: &mut Progress,
+) -> Result<bool, Halt> {
+    let dry_runs: Vec<_> =
+        checks.iter().map(|check| async move { (check, writer.check(check, is_dry_sync).await) }).collect();
     let mut answers = stream::iter(dry_runs).buffered(WRITES_AT_ONCE);
     let mut refusals = Vec::new();
     while let Some((check, answer)) = answers.next().await {
@@ -119,11 +150,18 @@ async fn act(writer: &Writer<'_>, jobs: &[Job], progress: &mut Progress) -> Resu
     Ok(())
 }
 
-async fn create_namespace(writer: &Writer<'_>, scene: &Scene, request: &Request<'_>, desired: &Desired, progress: &mut Progress) -> Result<(), Halt> {
+async fn create_namespace(
+    writer: &Writer<'_>,
+    scene: &Scene,
+    request: &Request<'_>,
+    desired: &Desired,
+    progress: &mut Progress,
+) -> Result<(), Halt> {
     let (spec, sync) = (&request.app.spec, request.sync);
     let (name, policy) = (&spec.destination.namespace, &spec.sync_policy);
     let key = ResourceKey::new("", "Namespace", "", name);
-    let is_asked_for = [&sync.sync_options, &policy.sync_options].into_iter().any(|words| Options::of(words).creates_namespace());
+    let is_asked_for =
+        [&sync.sync_options, &policy.sync_options].into_iter().any(|words| Options::of(words).creates_namespace());
     if !is_asked_for || name.is_empty() || desired.manifests.iter().any(|manifest| manifest.key == key) {
         return Ok(());
     }
@@ -135,6 +173,9 @@ async fn create_namespace(writer: &Writer<'_>, scene: &Scene, request: &Request<
         Ok(()) => writer.apply_namespace(name, &write::namespace(spec), sync.dry_run).await?,
         refused => refused,
     };
-    progress.record_namespace(name, outcome.as_ref().map(|()| if exists { "configured" } else { "created" }).map_err(String::as_str));
+    progress.record_namespace(
+        name,
+        outcome.as_ref().map(|()| if exists { "configured" } else { "created" }).map_err(String::as_str),
+    );
     Ok(())
 }

@@ -74,7 +74,13 @@ impl<T> PartialEq for Same<T> {
 }
 
 impl Target {
-    pub(super) async fn load(&mut self, shard: &Shard, scene: &Scene, app: &Application, order: Order<'_>) -> Result<Arc<Desired>, Trouble> {
+    pub(super) async fn load(
+        &mut self,
+        shard: &Shard,
+        scene: &Scene,
+        app: &Application,
+        order: Order<'_>,
+    ) -> Result<Arc<Desired>, Trouble> {
         let discovery = discover(scene, None).await?;
         let rendered_anew = self.render(shard, scene, app, order, &discovery).await?;
         let desired = self.place(scene, app, &discovery)?;
@@ -109,11 +115,19 @@ impl Target {
     }
 
     /// Returns whether it had to.
-    async fn render(&mut self, shard: &Shard, scene: &Scene, app: &Application, order: Order<'_>, discovery: &Arc<Discovery>) -> Result<bool, Trouble> {
+    async fn render(
+        &mut self,
+        shard: &Shard,
+        scene: &Scene,
+        app: &Application,
+        order: Order<'_>,
+        discovery: &Arc<Discovery>,
+    ) -> Result<bool, Trouble> {
         let Order { sources, revisions, hard, priority } = order;
         let (project, namespace) = (app.spec.project_name(), app.spec.destination.namespace.as_str());
         let is_current = self.rendering.as_ref().is_some_and(|last| {
-            (&*last.sources, &*last.revisions, &*last.project, &*last.namespace) == (sources, revisions, project, namespace)
+            (&*last.sources, &*last.revisions, &*last.project, &*last.namespace)
+                == (sources, revisions, project, namespace)
                 && last.settings.tools == scene.config.settings.tools
                 && (!self.uses_capabilities() || last.discovery == same(discovery))
         });
@@ -203,7 +217,11 @@ pub(super) struct Look<'a> {
 }
 
 impl Look<'_> {
-    pub(super) async fn through<'v>(self, view: &'v mut Option<View>, inbox: &Arc<Inbox>) -> Result<(Observation, &'v View), Trouble> {
+    pub(super) async fn through<'v>(
+        self,
+        view: &'v mut Option<View>,
+        inbox: &Arc<Inbox>,
+    ) -> Result<(Observation, &'v View), Trouble> {
         let Self { scene, app, desired, uses_capabilities, with_hooks, effort } = self;
         let hints = hints(app);
         let mut discovery = discover(scene, None).await?;
@@ -230,8 +248,10 @@ impl Look<'_> {
 fn hints(app: &Application) -> Vec<(ResourceKey, String)> {
     let listed = app.status.resources.iter().map(|each| (each.key(), each.version.clone()));
     let state = app.status.operation_state.as_ref();
-    let is_unlisted = |finished_at| finished_at > app.status.reconciled_at || app.status.sync_code() == SyncCode::Unknown;
-    let state = state.filter(|state| !state.phase.is_finished() || app.operation.is_some() || is_unlisted(state.finished_at));
+    let is_unlisted =
+        |finished_at| finished_at > app.status.reconciled_at || app.status.sync_code() == SyncCode::Unknown;
+    let state =
+        state.filter(|state| !state.phase.is_finished() || app.operation.is_some() || is_unlisted(state.finished_at));
     let results = state.into_iter().flat_map(|state| &state.sync_result).flat_map(|result| &result.resources);
     listed.chain(results.map(|each| (each.key(), each.version.clone()))).collect()
 }

@@ -72,7 +72,9 @@ impl Feed {
             store: Mutex::new(store),
             state: watch::Sender::default(),
             wanted: watch::Sender::new(1),
-            ticket: cluster.budget.demand(&cluster.server, WatchKey { group, version, plural, namespace: scope.namespace.clone() }),
+            ticket: cluster
+                .budget
+                .demand(&cluster.server, WatchKey { group, version, plural, namespace: scope.namespace.clone() }),
         });
         let task = Task {
             wanted: shared.wanted.subscribe(),
@@ -127,7 +129,8 @@ impl Feed {
 
     pub(super) fn answers(&self) -> bool {
         let state = self.shared.state.borrow();
-        let refused = |failure: &Failure| matches!(failure.error.kind(), ErrorKind::Unreachable | ErrorKind::Unauthorized);
+        let refused =
+            |failure: &Failure| matches!(failure.error.kind(), ErrorKind::Unreachable | ErrorKind::Unauthorized);
         state.served > 0 && !state.failure.as_ref().is_some_and(refused)
     }
 
@@ -220,8 +223,12 @@ impl Task {
                 }
                 while outcome.is_ok() {
                     outcome = match watch.next().await? {
-                        Ok(WatchEvent::Applied(json)) => self.shared.store.lock().watched(&json, false).map_err(unreadable),
-                        Ok(WatchEvent::Deleted(json)) => self.shared.store.lock().watched(&json, true).map_err(unreadable),
+                        Ok(WatchEvent::Applied(json)) => {
+                            self.shared.store.lock().watched(&json, false).map_err(unreadable)
+                        }
+                        Ok(WatchEvent::Deleted(json)) => {
+                            self.shared.store.lock().watched(&json, true).map_err(unreadable)
+                        }
                         Err(error) => Err(error),
                     };
                     events.inc_by(outcome.is_ok().into());
@@ -301,5 +308,8 @@ impl Task {
 
 /// Serde's own message may quote a Secret.
 pub(crate) fn unreadable(error: serde_json::Error) -> Error {
-    Error::new(ErrorKind::Internal, format!("the server sent an object that cannot be read (at column {})", error.column()))
+    Error::new(
+        ErrorKind::Internal,
+        format!("the server sent an object that cannot be read (at column {})", error.column()),
+    )
 }

@@ -49,7 +49,8 @@ impl Collector for Connections {
             };
             info.with_label_values(&[server, &version, &cluster.registration.lock().name]).set(1.0);
             connected.with_label_values(&[server, &version]).set(f64::from(answers));
-            age.with_label_values(&[server]).set(feeds.iter().map(|feed| feed.age()).max().unwrap_or_default().as_secs_f64());
+            age.with_label_values(&[server])
+                .set(feeds.iter().map(|feed| feed.age()).max().unwrap_or_default().as_secs_f64());
         }
         [info, connected, age].iter().flat_map(Collector::collect).collect()
     }

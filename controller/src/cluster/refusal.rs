@@ -20,7 +20,9 @@ impl Refusal {
         let message = error.to_string();
         let says = |words: &&str| message.contains(words);
         let is_frozen = |cause: &argosy_kubernetes::Cause| {
-            ["immutable", "may not change", "updates to ", "pod updates", "cannot change"].iter().any(|words| cause.message.contains(words))
+            ["immutable", "may not change", "updates to ", "pod updates", "cannot change"]
+                .iter()
+                .any(|words| cause.message.contains(words))
         };
         Some(match error.code() {
             _ if error.kind() != ErrorKind::Invalid => return None,
@@ -48,7 +50,9 @@ mod tests {
     fn unknown_fields_are_read_from_both_forms() {
         let lead = "failed to create typed patch object (n/a; apps/v1, Kind=Deployment)";
         let one = format!("{lead}: .spec.x: field not declared in schema");
-        let two = format!("{lead}: errors:\n  .a: field not declared in schema\n  .b[name=\"c\"].d: field not declared in schema");
+        let two = format!(
+            "{lead}: errors:\n  .a: field not declared in schema\n  .b[name=\"c\"].d: field not declared in schema"
+        );
         assert_eq!(unknown_fields(&one).collect::<Vec<_>>(), [".spec.x"]);
         assert_eq!(unknown_fields(&two).collect::<Vec<_>>(), [".a", ".b[name=\"c\"].d"]);
     }

@@ -61,7 +61,13 @@ pub(crate) struct View {
 impl View {
     pub(crate) fn new(cluster: Arc<Cluster>, instance: &str, inbox: Arc<Inbox>) -> Self {
         static VIEWS: AtomicU64 = AtomicU64::new(0);
-        Self { id: VIEWS.fetch_add(1, Ordering::Relaxed), cluster, instance: instance.into(), inbox, feeds: BTreeMap::new() }
+        Self {
+            id: VIEWS.fetch_add(1, Ordering::Relaxed),
+            cluster,
+            instance: instance.into(),
+            inbox,
+            feeds: BTreeMap::new(),
+        }
     }
 
     /// Fails unless every object is known to be either present or absent.
@@ -81,7 +87,8 @@ impl View {
         let mut entries = self.read(aim);
         let unclear: Vec<_> = entries.iter().filter(|(_, _, entry)| is_unclear(entry, effort)).collect();
         if !unclear.is_empty() {
-            let clarify: Vec<_> = unclear.into_iter().map(|(feed, key, entry)| self.clarify(feed, key, entry, effort)).collect();
+            let clarify: Vec<_> =
+                unclear.into_iter().map(|(feed, key, entry)| self.clarify(feed, key, entry, effort)).collect();
             stream::iter(clarify).buffer_unordered(READS_AT_ONCE).try_collect::<()>().await?;
             entries = self.read(aim);
         }
@@ -105,14 +112,16 @@ impl View {
         let mut versions = BTreeMap::<GroupKind, &str>::new();
         for manifest in &aim.desired.manifests {
             let kind = manifest.key.group_kind();
-            let is_followed = manifest.forbidden.is_none() && (!manifest.is_hook() || aim.with_hooks && manifest.can_run() || hinted.contains(&kind));
+            let is_followed = manifest.forbidden.is_none()
+                && (!manifest.is_hook() || aim.with_hooks && manifest.can_run() || hinted.contains(&kind));
             let scope = if is_followed { scope(aim, &manifest.key, Some(&manifest.version))? } else { None };
             let is_named = !manifest.key.name.is_empty();
             match scope {
                 Some(scope) => scopes.entry(scope).or_default().extend(is_named.then_some(manifest)),
                 None => {
                     observation.unserved.extend(is_followed.then(|| (kind.clone(), manifest.version.clone())));
-                    let object = Object { version: manifest.version.clone(), manifest: Some(manifest.clone()), live: None };
+                    let object =
+                        Object { version: manifest.version.clone(), manifest: Some(manifest.clone()), live: None };
                     observation.objects.extend(is_named.then(|| (manifest.key.clone(), object)));
                     continue;
                 }
@@ -131,8 +140,11 @@ impl View {
             if !places.contains(&place) && is_open() {
                 places.insert(place);
                 let version = *versions.entry(key.group_kind()).or_insert(version);
-                let found = scope(aim, key, Some(version))?.map_or_else(|| scope(aim, key, None), |scope| Ok(Some(scope)))?;
-                found.into_iter().for_each(|scope| drop(scopes.entry(scope).or_default()));
+                let found =
+                    scope(aim, key, Some(version))?.map_or_else(|| scope(aim, key, None), |scope| Ok(Some(scope)))?;
+                if let Some(scope) = found {
+                    scopes.entry(scope).or_default();
+                }
             }
         }
 
@@ -174,7 +186,11 @@ impl View {
                 Ok(result) => (is_confirmed(manifest, &object, &result), true),
                 Err(error) if error.kind() == ErrorKind::Conflict && !last_try => continue,
                 // It is not what git says if git's cannot even be applied. A sync will tell why.
-                Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Forbidden | ErrorKind::Conflict) => (false, false),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Forbidden | ErrorKind::Conflict) =>
+                {
+                    (false, false)
+                }
                 Err(error) => return Err(failed(error)),
             };
             let verdict = if same { Verdict::Same } else { Verdict::Differs(drift.clone()) };
@@ -235,7 +251,9 @@ fn is_unclear(entry: &Entry, effort: Effort) -> bool {
     match &entry.seen {
         Seen::Unread => true,
         Seen::Absent => false,
-        Seen::Present(live) => effort.probing.is_some() && entry.manifest.is_some() && matches!(live.verdict, Verdict::InDoubt(_)),
+        Seen::Present(live) => {
+            effort.probing.is_some() && entry.manifest.is_some() && matches!(live.verdict, Verdict::InDoubt(_))
+        }
     }
 }
 
@@ -254,6 +272,8 @@ fn scope(aim: &Aim, key: &ResourceKey, version: Option<&str>) -> Result<Option<S
             Ok(Some(Scope { resource, namespace: confined.then(|| key.namespace.clone()) }))
         }
         Lookup::Absent => Ok(None),
-        Lookup::Unknown => Err(Trouble::away(format!("The API of {} does not answer", key.group_kind()), Instant::now())),
+        Lookup::Unknown => {
+            Err(Trouble::away(format!("The API of {} does not answer", key.group_kind()), Instant::now()))
+        }
     }
 }

@@ -7,7 +7,9 @@ use argosy_engine::live::Change;
 use argosy_engine::options::Propagation;
 use argosy_engine::sync::{Check, Outcome};
 use argosy_engine::write::{self, Action, Target, Write, ownership, repair};
-use argosy_kubernetes::{self as kubernetes, Client, DeleteOptions, Error, ErrorKind, Lookup, Resource, Selector, WriteOptions};
+use argosy_kubernetes::{
+    self as kubernetes, Client, DeleteOptions, Error, ErrorKind, Lookup, Resource, Selector, WriteOptions,
+};
 use argosy_model::resource::{GroupKind, ResourceKey};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
@@ -119,7 +121,12 @@ impl Writer<'_> {
         }
     }
 
-    pub(crate) async fn apply_namespace(&self, name: &str, body: &Value, dry_run: bool) -> Result<Result<(), String>, Halt> {
+    pub(crate) async fn apply_namespace(
+        &self,
+        name: &str,
+        body: &Value,
+        dry_run: bool,
+    ) -> Result<Result<(), String>, Halt> {
         let resource = namespaces();
         let applied = self.client.apply(&resource, None, name, body.to_string(), OPTIONS.forced().dry_run(dry_run));
         match self.pen.write(applied).await.map_err(|Fenced| Halt::Fenced)? {
@@ -137,8 +144,12 @@ impl Writer<'_> {
         let applied = loop {
             let lagging = !key.is_crd() && redefined_at.lock().is_some_and(|at| at.elapsed() < SCHEMA_LAG);
             match self.apply(feed, write, conflicts > 0).await {
-                Err(Stop::Failed(error)) if error.kind() == ErrorKind::Conflict && conflicts < CONFLICT_RETRIES => conflicts += 1,
-                Err(Stop::Failed(error)) if lagging && matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound) => {
+                Err(Stop::Failed(error)) if error.kind() == ErrorKind::Conflict && conflicts < CONFLICT_RETRIES => {
+                    conflicts += 1
+                }
+                Err(Stop::Failed(error))
+                    if lagging && matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound) =>
+                {
                     tokio::time::sleep(SCHEMA_LAG / 10).await;
                 }
                 applied => break applied?,
@@ -158,7 +169,8 @@ impl Writer<'_> {
     async fn apply(&self, feed: &Feed, write: &Write, read_first: bool) -> Result<u64, Stop> {
         let (resource, key) = (feed.resource(), &write.manifest.key);
         let migrates = write.options.migrates() || write.replaces();
-        let inherits = write.live.as_ref().is_some_and(|live| migrates && (live.needs_migration || self.predecessor.is_some()));
+        let inherits =
+            write.live.as_ref().is_some_and(|live| migrates && (live.needs_migration || self.predecessor.is_some()));
         let mut live = match read_first || inherits || write.replaces() || write.keeps_live_values() {
             true => self.view.fetch(feed, key).await?,
             false => None,
@@ -167,14 +179,23 @@ impl Writer<'_> {
             let mut body = body(write, Some(old))?;
             body["metadata"]["resourceVersion"] = old["metadata"]["resourceVersion"].clone();
             // The apply that follows records which fields are git's, as later comparisons need.
-            live = Some(self.send(feed, self.client.replace(resource, namespace(key), &key.name, body.to_string(), OPTIONS)).await?);
+            live = Some(
+                self.send(feed, self.client.replace(resource, namespace(key), &key.name, body.to_string(), OPTIONS))
+                    .await?,
+            );
         }
         let migration = |live: &Value| ownership::migration(live, self.predecessor).filter(|_| migrates);
         let mut rewrite = live.as_ref().and_then(migration);
         let (mut displaced, mut migrated_after) = (false, false);
         loop {
             if let Some(patch) = rewrite.take() {
-                live = Some(self.send(feed, self.client.json_patch(resource, namespace(key), &key.name, patch.to_string(), OPTIONS)).await?);
+                live = Some(
+                    self.send(
+                        feed,
+                        self.client.json_patch(resource, namespace(key), &key.name, patch.to_string(), OPTIONS),
+                    )
+                    .await?,
+                );
             }
             let body = body(write, live.as_ref())?;
             match self.pen.write(apply_repairing(self.client, resource, write, body.clone(), false)).await? {
@@ -190,7 +211,8 @@ impl Writer<'_> {
                 Err(error) if Refusal::of(&error) == Some(Refusal::Values) && write.live.is_some() && !displaced => {
                     displaced = true;
                     let current = self.view.fetch(feed, key).await?;
-                    rewrite = Some(current.and_then(|current| ownership::displacement(key, &body, &current)).ok_or(error)?);
+                    rewrite =
+                        Some(current.and_then(|current| ownership::displacement(key, &body, &current)).ok_or(error)?);
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -208,7 +230,9 @@ impl Writer<'_> {
         }
         let name = name_of(&key.namespace, &key.name);
         let Some(entry) = feed.store().entry(self.view.id, &name).cloned() else { return Ok(None) };
-        if let Some(Change::Created | Change::Deleted | Change::Fields) = Change::between(Some(live), entry.seen.live().map(|live| &**live)) {
+        if let Some(Change::Created | Change::Deleted | Change::Fields) =
+            Change::between(Some(live), entry.seen.live().map(|live| &**live))
+        {
             return Ok(None);
         }
         let version = entry.version.to_string();
@@ -225,8 +249,12 @@ impl Writer<'_> {
         match self.pen.write(self.client.delete(feed.resource(), namespace(key), &key.name, options)).await? {
             Ok(json) if lingers(key, &serde_json::from_slice(&json).map_err(unreadable)?) => drop(absorb(feed, &json)?),
             Ok(_) => feed.store().missing(self.view.id, &name, entry.version),
-            Err(error) if error.is_missing(feed.resource(), &key.name) => feed.store().missing(self.view.id, &name, entry.version),
-            Err(error) if error.kind() == ErrorKind::Conflict => return Ok(self.view.fetch(feed, key).await.map(|_| None)?),
+            Err(error) if error.is_missing(feed.resource(), &key.name) => {
+                feed.store().missing(self.view.id, &name, entry.version)
+            }
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                return Ok(self.view.fetch(feed, key).await.map(|_| None)?);
+            }
             Err(error) => return Err(error.into()),
         }
         Ok(Some(Outcome::Done))
@@ -238,10 +266,13 @@ impl Writer<'_> {
         let live = self.view.fetch(feed, key).await?;
         let Some(live) = live.filter(|live| live["metadata"]["uid"] == *target.live.uid) else { return Ok(None) };
         let patch = write::release(&live).to_string();
-        match self.send(feed, self.client.merge_patch(feed.resource(), namespace(key), &key.name, patch, OPTIONS)).await {
+        match self.send(feed, self.client.merge_patch(feed.resource(), namespace(key), &key.name, patch, OPTIONS)).await
+        {
             Ok(object) if !object["metadata"]["deletionTimestamp"].is_null() => drop(self.view.fetch(feed, key).await?),
             Ok(_) => {}
-            Err(Stop::Failed(error)) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NotFound) => return Ok(None),
+            Err(Stop::Failed(error)) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NotFound) => {
+                return Ok(None);
+            }
             Err(stop) => return Err(stop),
         }
         Ok(Some(Outcome::Done))
@@ -250,11 +281,18 @@ impl Writer<'_> {
     /// A kind that cannot be listed may have some.
     async fn has_objects(&self, kind: &GroupKind) -> Result<bool, Error> {
         let cluster = &self.view.cluster;
-        let Lookup::Served(resource) = cluster.catalog.revalidate(Duration::ZERO).await?.preferred(&kind.group, &kind.kind) else {
+        let Lookup::Served(resource) =
+            cluster.catalog.revalidate(Duration::ZERO).await?.preferred(&kind.group, &kind.kind)
+        else {
             return Ok(true);
         };
         let pages = cluster.client.list_metadata(&resource, None, Selector::default());
-        pages.try_filter(|page| std::future::ready(!page.items.is_empty())).next().await.transpose().map(|page| page.is_some())
+        pages
+            .try_filter(|page| std::future::ready(!page.items.is_empty()))
+            .next()
+            .await
+            .transpose()
+            .map(|page| page.is_some())
     }
 
     async fn send(&self, feed: &Feed, request: impl Future<Output = Result<Bytes, Error>>) -> Result<Value, Stop> {
@@ -262,22 +300,40 @@ impl Writer<'_> {
     }
 
     fn feed(&self, key: &ResourceKey, version: &str) -> Result<&Feed, Error> {
-        let unserved = || Error::new(ErrorKind::NotFound, format!("the cluster does not serve {} at version {version}", key.group_kind()));
+        let unserved = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("the cluster does not serve {} at version {version}", key.group_kind()),
+            )
+        };
         self.view.feed(key, version).ok_or_else(unserved)
     }
 }
 
-pub(super) async fn dry_run(client: &Client, resource: &Resource, write: &Write, live: Option<&Value>) -> Result<Value, Error> {
+pub(super) async fn dry_run(
+    client: &Client,
+    resource: &Resource,
+    write: &Write,
+    live: Option<&Value>,
+) -> Result<Value, Error> {
     let json = apply_repairing(client, resource, write, body(write, live)?, true).await?;
     serde_json::from_slice(&json).map_err(unreadable)
 }
 
 /// Applies, leaving out what the server refuses and a client-side apply would have dropped.
-async fn apply_repairing(client: &Client, resource: &Resource, write: &Write, mut body: Value, dry_run: bool) -> Result<Bytes, Error> {
+async fn apply_repairing(
+    client: &Client,
+    resource: &Resource,
+    write: &Write,
+    mut body: Value,
+    dry_run: bool,
+) -> Result<Bytes, Error> {
     let key = &write.manifest.key;
     let mut repairs = 0;
     loop {
-        let applied = client.apply(resource, namespace(key), &key.name, body.to_string(), OPTIONS.forced().dry_run(dry_run)).await;
+        let applied = client
+            .apply(resource, namespace(key), &key.name, body.to_string(), OPTIONS.forced().dry_run(dry_run))
+            .await;
         let Err(error) = &applied else { return applied };
         repairs += 1;
         let repaired = repair::drop_refused_nulls(&mut body, error.causes().iter().map(|cause| cause.field.as_str()))
@@ -296,7 +352,8 @@ fn body(write: &Write, live: Option<&Value>) -> Result<Value, Error> {
 fn lingers(key: &ResourceKey, answer: &Value) -> bool {
     let metadata = &answer["metadata"];
     let held = metadata["finalizers"].as_array().is_some_and(|names| !names.is_empty());
-    !metadata["deletionTimestamp"].is_null() && (held || key.is_namespace() || metadata["deletionGracePeriodSeconds"] != 0)
+    !metadata["deletionTimestamp"].is_null()
+        && (held || key.is_namespace() || metadata["deletionGracePeriodSeconds"] != 0)
 }
 
 fn namespaces() -> Resource {

@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::following::Following;
 use self::poll::Poller;
 use self::remote::{Remote, Target};
-pub(crate) use self::render::{RenderInput, Rendered, RenderedSource};
+pub(crate) use self::render::{RenderInput, Rendered};
 use self::replicas::{Replicas, RepoServers};
 use self::weak_map::WeakMap;
 

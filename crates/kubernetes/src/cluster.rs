@@ -32,14 +32,14 @@ impl Client {
 
 fn sources(connection: &Connection) -> Result<Sources, Error> {
     let tls = &connection.tls;
-        let fixed = Credential::default().with_certificate(&tls.cert_data, &tls.key_data)?;
-        let exec = connection.exec.as_ref().map(|settings| exec(settings, connection));
-        let fixed = match (non_empty(&connection.bearer_token), non_empty(&connection.username)) {
-            _ if exec.is_some() => fixed,
-            (Some(token), _) => fixed.with_token(token)?,
-            (None, Some(user)) => fixed.with_password(user, &connection.password)?,
-            (None, None) => fixed,
-        };
+    let fixed = Credential::default().with_certificate(&tls.cert_data, &tls.key_data)?;
+    let exec = connection.exec.as_ref().map(|settings| exec(settings, connection));
+    let fixed = match (non_empty(&connection.bearer_token), non_empty(&connection.username)) {
+        _ if exec.is_some() => fixed,
+        (Some(token), _) => fixed.with_token(token)?,
+        (None, Some(user)) => fixed.with_password(user, &connection.password)?,
+        (None, None) => fixed,
+    };
     Ok(Sources { fixed, exec, ..Sources::default() })
 }
 

@@ -126,8 +126,10 @@ impl Store {
         self.viewers_by_instance.insert((instance.clone(), view));
         let viewer = || Viewer { instance: instance.clone(), inbox: inbox.clone(), names: HashSet::new() };
         let viewer = self.viewers.entry(view).or_insert_with(viewer);
-        let mut wanted: HashMap<_, _> =
-            manifests.iter().map(|&manifest| (name_of(&manifest.key.namespace, &manifest.key.name), manifest)).collect();
+        let mut wanted: HashMap<_, _> = manifests
+            .iter()
+            .map(|&manifest| (name_of(&manifest.key.namespace, &manifest.key.name), manifest))
+            .collect();
         let claims = self.claims.get(instance);
         viewer.names.retain(|name| {
             let place = (name.clone(), view);
@@ -140,7 +142,10 @@ impl Store {
             true
         });
         for (name, manifest) in wanted {
-            self.entries.insert((name.clone(), view), Entry { manifest: Some(manifest.clone()), seen: Seen::Unread, version: 0 });
+            self.entries.insert(
+                (name.clone(), view),
+                Entry { manifest: Some(manifest.clone()), seen: Seen::Unread, version: 0 },
+            );
             viewer.names.insert(name);
         }
     }
@@ -333,14 +338,22 @@ impl Store {
         self.update(name, version, |_| Some(Seen::Absent));
     }
 
-    fn show(&mut self, name: &Name, header: &Header, json: &[u8], is_due: impl Fn(&Entry) -> bool) -> serde_json::Result<()> {
+    fn show(
+        &mut self,
+        name: &Name,
+        header: &Header,
+        json: &[u8],
+        is_due: impl Fn(&Entry) -> bool,
+    ) -> serde_json::Result<()> {
         if !self.entries_of(name).any(|(_, entry)| is_due(entry)) {
             return Ok(());
         }
         let object = serde_json::from_slice(json)?;
         let (lens, kind) = (self.lens.clone(), self.kind.clone());
         self.update(name, version_of(&header.resource_version), |entry| {
-            let record = || lens.record(&kind, header, &object, entry.manifest.as_deref(), entry.seen.live().map(|live| &**live));
+            let record = || {
+                lens.record(&kind, header, &object, entry.manifest.as_deref(), entry.seen.live().map(|live| &**live))
+            };
             is_due(entry).then(|| Seen::Present(Arc::new(record())))
         });
         Ok(())

@@ -77,7 +77,10 @@ pub fn keep_hook_finalizers(app: &mut Application, desired: &Desired) {
 /// For when no operation runs: releases the deleted hooks that an operation which was cut short still holds.
 pub fn abandoned_hooks(observation: &Observation) -> Vec<Action> {
     let held = observation.objects.iter().filter_map(|(key, object)| {
-        let live = object.live.as_ref().filter(|live| live.terminating && live.held_for_result && observation.is_ours(live))?;
+        let live = object
+            .live
+            .as_ref()
+            .filter(|live| live.terminating && live.held_for_result && observation.is_ours(live))?;
         Some(Action::Release(Target { key: key.clone(), version: object.version.clone(), live: live.clone() }))
     });
     held.collect()
