@@ -57,7 +57,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         let Some(config) = watch_config(&client, &control, shutdown.clone()).await else { return Ok(()) };
         let membership = Membership::join(&client, &control.namespace, &shard_id, &address);
         let budget = Budget::start(&membership, dialer.clone());
-        let sources = Sources::new(repo_servers, dialer, config.clone(), shutdown.clone());
+        let sources = Sources::new(repo_servers, dialer.clone(), config.clone(), shutdown.clone());
+        sources.listen(&membership, dialer);
         let shard = Shard::new(client.clone(), config, membership.clone(), budget, sources);
         let leave = async {
             shutdown.cancelled().await;

@@ -12,11 +12,13 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
 use crate::metrics::COUNTERS;
+use crate::webhook::Bulletin;
 
 pub(crate) struct Coordinator {
     pub state: Mutex<State>,
     /// Tells the driver that there may be something to decide.
     pub changed: Notify,
+    pub bulletin: Bulletin,
 }
 
 pub(crate) struct State {
@@ -33,7 +35,7 @@ impl Coordinator {
         let leader = Leader::new(new_holder(address), address.to_owned(), epoch_base, clock::now());
         let state =
             State { leader, ledger: Ledger::default(), limits: WatchLimits::default(), streams: HashMap::new() };
-        Arc::new(Self { state: Mutex::new(state), changed: Notify::new() })
+        Arc::new(Self { state: Mutex::new(state), changed: Notify::new(), bulletin: Bulletin::default() })
     }
 
     pub(crate) fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {

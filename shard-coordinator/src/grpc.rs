@@ -1,10 +1,14 @@
-//! The shards' streams of demand and grants.
+//! The shards' streams of demand, grants and webhooks' events.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use argosy_coordination::wire;
+use argosy_coordination::{clock, wire};
 use argosy_proto::coordinator::coordinator_server::{self, CoordinatorServer};
-use argosy_proto::coordinator::{ListWatchUsageRequest, ListWatchUsageResponse, WatchOrder, WatchReport};
+use argosy_proto::coordinator::{
+    AnnounceResponse, Announcement, ListWatchUsageRequest, ListWatchUsageResponse, WatchOrder, WatchReport,
+    WatchRepositoriesRequest,
+};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -52,6 +56,24 @@ impl coordinator_server::Coordinator for Server {
     ) -> Result<Response<ListWatchUsageResponse>, Status> {
         let usage = overview::watch_usage(&self.0.state.lock()).ok_or_else(not_leading)?;
         Ok(Response::new(ListWatchUsageResponse { usage }))
+    }
+
+    type WatchRepositoriesStream = BoxStream<'static, Result<Announcement, Status>>;
+
+    async fn watch_repositories(
+        &self,
+        _: Request<WatchRepositoriesRequest>,
+    ) -> Result<Response<Self::WatchRepositoriesStream>, Status> {
+        Ok(Response::new(self.0.bulletin.read().map(Ok).boxed()))
+    }
+
+    async fn announce(&self, request: Request<Announcement>) -> Result<Response<AnnounceResponse>, Status> {
+        if !self.0.state.lock().leader.is_leading(clock::now()) {
+            return Err(not_leading());
+        }
+        let Announcement { event, age_ms } = request.into_inner();
+        self.0.bulletin.post(event.unwrap_or_default(), Duration::from_millis(age_ms));
+        Ok(Response::new(AnnounceResponse {}))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Places slots on shards and grants their watches.
+//! Places slots on shards, grants their watches, and tells them of webhooks.
 //!
 //! The decisions are `argosy_sharding`'s. This crate feeds it from the control cluster and the shards, and shows what
 //! it knows through the read-only API and metrics.
@@ -10,6 +10,7 @@ mod driver;
 mod grpc;
 mod metrics;
 pub mod overview;
+mod webhook;
 
 use std::net::SocketAddr;
 
@@ -21,6 +22,7 @@ use argosy_kubernetes::control::watch_config;
 use argosy_service::{Role, Service, ServiceOptions};
 use coordinator::Coordinator;
 use tokio::net::TcpListener;
+use webhook::Webhooks;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Options {
@@ -52,8 +54,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     metrics::register(&coordinator)?;
     let api = axum::serve(listener, api::routes(coordinator.clone(), service.dialer(), api_hosts));
     let (readiness, shutdown) = (service.readiness(), service.shutdown());
+    let webhooks = Webhooks::new(coordinator.clone(), service.dialer());
     let coordinate = async {
         let Some(config) = watch_config(&client, &control, shutdown.clone()).await else { return };
+        tokio::spawn(webhooks.clone().follow(client.clone(), config.clone(), shutdown.clone()));
         let censuses = applications::count(&client, config.clone());
         let store = Store::new(&client, &control.namespace);
         driver::drive(&coordinator, &store, config, censuses, readiness, shutdown).await;
@@ -64,5 +68,5 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             outcome = api.into_future() => outcome.context("the API's listener closed"),
         }
     };
-    service.run(grpc::routes(coordinator.clone()), axum::Router::new(), main_loop).await
+    service.run(grpc::routes(coordinator.clone()), webhooks.routes(), main_loop).await
 }

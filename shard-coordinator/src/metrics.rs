@@ -16,6 +16,7 @@ pub(crate) struct Counters {
     pub moves: IntCounterVec,
     pub moved_applications: IntCounterVec,
     pub expired: IntCounter,
+    pub webhooks: IntCounterVec,
 }
 
 impl Counters {
@@ -25,6 +26,7 @@ impl Counters {
             moves: by_reason("argosy_slot_moves_total", "Slots that were given another owner")?,
             moved_applications: by_reason("argosy_moved_applications_total", "The applications in those slots")?,
             expired: register_int_counter!("argosy_expired_leases_total", "Shards' Leases that were taken away")?,
+            webhooks: register_int_counter_vec!("argosy_webhooks_total", "Webhooks, by HTTP status", &["code"])?,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The shard's side of the repo-servers: which revision each source is at, and what it renders to.
 
 mod answers;
+mod events;
 mod following;
 mod poll;
 mod remote;
@@ -19,9 +20,10 @@ use argosy_proto::repo::Failure;
 use argosy_service::Dialer;
 use bytes::Bytes;
 use futures::future::try_join_all;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::events::RepositoryEvent;
 pub(crate) use self::following::Following;
 use self::poll::Poller;
 use self::remote::{Remote, Target};
@@ -73,6 +75,7 @@ pub(crate) struct Sources {
     pollers: Arc<WeakMap<Remote, Poller>>,
     /// By digest.
     manifests: Arc<WeakMap<render::Digest, [Bytes]>>,
+    events: broadcast::Sender<Arc<RepositoryEvent>>,
 }
 
 impl Sources {
@@ -91,7 +94,8 @@ impl Sources {
         config: watch::Receiver<Arc<Config>>,
         stop: CancellationToken,
     ) -> Self {
-        Self { servers, config, stop, pollers: Arc::default(), manifests: Arc::default() }
+        let events = broadcast::Sender::new(events::BACKLOG);
+        Self { servers, config, stop, pollers: Arc::default(), manifests: Arc::default(), events }
     }
 
     /// Follows the target revisions of one application until the result is dropped.

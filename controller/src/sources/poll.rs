@@ -41,7 +41,7 @@ struct Shared {
 /// What the task and the followers tell each other.
 pub(super) struct Board {
     pub targets: HashMap<Target, Answers>,
-    /// A follower that arrived at this time was given an older answer.
+    /// A listing since this time is wanted, but nobody waits for it.
     pub to_confirm: Option<Instant>,
     /// The last listing took long.
     pub slow: bool,
@@ -96,6 +96,20 @@ impl Poller {
         let mut listings = self.listings.clone();
         listings.mark_unchanged();
         listings
+    }
+
+    /// Lists soon, unless a listing has begun since `time`. A flood of such hints costs about one listing a second.
+    pub(super) fn expect_change(&self, time: Instant, concerns: impl Fn(&Target) -> bool) {
+        let mut board = self.board();
+        if !board.targets.keys().any(concerns) {
+            return;
+        }
+        if board.is_crowded() {
+            board.to_confirm = board.to_confirm.max(Some(time));
+        } else {
+            board.targets.values_mut().for_each(|answers| answers.want_listing_since(time));
+        }
+        self.replan();
     }
 
     /// Makes the task look at the board again.

@@ -19,7 +19,7 @@ pub(super) type Answer = Result<String, SourceError>;
 /// A repository. The URL is not normalised: a spelling that the host refuses must fail only those who use it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Remote {
-    url: String,
+    pub url: String,
     kind: RepositoryType,
 }
 
@@ -42,7 +42,7 @@ impl Remote {
 
     /// The repository with the credentials that `project` may use.
     pub(super) fn repository(&self, config: &Config, project: &str) -> Result<Repository, SourceError> {
-        let Access { credentials, ca_certificates, known_hosts, insecure, proxy, no_proxy, plain_http } = config
+        let Access { credentials, ca_certificates, known_hosts, insecure, lfs, proxy, no_proxy, plain_http } = config
             .repositories
             .access(&self.url, project)
             .map_err(|error| SourceError::permanent(error.to_string()))?;
@@ -54,6 +54,10 @@ impl Remote {
             tls_client_certificate: credentials.tls_client_certificate,
             tls_client_key: credentials.tls_client_key,
             force_basic_auth: credentials.force_basic_auth,
+            github_app_private_key: credentials.github_app_private_key,
+            github_app_id: credentials.github_app_id,
+            github_app_installation_id: credentials.github_app_installation_id,
+            github_app_base_url: credentials.github_app_base_url,
         };
         Ok(Repository {
             url: self.url.clone(),
@@ -62,6 +66,7 @@ impl Remote {
             ca_certificates,
             known_hosts,
             insecure,
+            lfs,
             proxy,
             no_proxy,
             plain_http,
@@ -83,7 +88,7 @@ pub(super) fn chart_repository(name: &str, config: &Config, project: &str) -> Re
 pub(super) struct Target {
     pub project: String,
     pub revision: String,
-    chart: String,
+    pub chart: String,
     tag_prefix: String,
 }
 

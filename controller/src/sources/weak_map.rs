@@ -30,6 +30,13 @@ impl<K: Eq + Hash, V: ?Sized> WeakMap<K, V> {
         map.insert(key, Arc::downgrade(&value));
         value
     }
+
+    pub(super) fn entries(&self) -> Vec<(K, Arc<V>)>
+    where
+        K: Clone,
+    {
+        self.0.lock().iter().filter_map(|(key, value)| Some((key.clone(), value.upgrade()?))).collect()
+    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argosy_kubernetes::control::Config;
+use argosy_proto::coordinator::{self, Announcement};
 use argosy_proto::repo::resolution::Outcome;
 use argosy_proto::repo::{Failure, RenderRequest, Resolution, ResolveRequest, ResolveResponse};
 use futures::future::{BoxFuture, join_all};
@@ -13,7 +14,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{config, repositories, source};
+use super::{URL, config, repositories, source};
 use crate::sources::replicas::{Reply, RepoServers};
 use crate::sources::{Change, Following, SourceError, Sources};
 
@@ -343,4 +344,42 @@ async fn stopping_releases_those_who_wait() {
     };
     let (app, ()) = tokio::join!(world.app("main"), stop);
     assert!(app.revision().await.unwrap_err().message.contains("stopping"));
+}
+
+fn push(url: &str, branch: &str, age_ms: u64) -> Announcement {
+    let event =
+        coordinator::RepositoryEvent { urls: vec![url.into()], branches: vec![branch.into()], ..<_>::default() };
+    Announcement { event: Some(event), age_ms }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_push_event_causes_a_listing_only_where_it_can_matter() {
+    let world = World::polling_every(0);
+    let (app, mut events) = (world.app("main").await, world.sources.events());
+    sleep(SECOND * 10).await;
+    world.commit("main", "b");
+    for idle in [push("https://git.example/other", "main", 0), push(URL, "topic", 0), push(URL, "main", 20_000)] {
+        world.sources.hear(idle);
+    }
+    sleep(SECOND * 10).await;
+    assert_eq!((world.calls(), app.changes()), (1, vec![]));
+
+    world.sources.hear(push("git@git.example:apps.git", "main", 0));
+    sleep(SECOND / 10).await;
+    assert_eq!((world.calls(), app.changes()), (2, vec![commit("b")]));
+    assert_eq!(std::iter::from_fn(|| events.try_recv().ok()).filter(|event| event.is_about(URL)).count(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_of_push_events_is_paced_and_its_last_commit_is_seen() {
+    let world = World::polling_every(0);
+    let app = world.app("main").await;
+    for n in 0..=2000 {
+        sleep(SECOND / 100).await;
+        world.commit("main", &n.to_string());
+        world.sources.hear(push(URL, "main", 0));
+    }
+    sleep(SECOND * 11 / 10).await;
+    assert_eq!(app.revision().await.unwrap(), "2000");
+    assert!(world.calls() < 45, "{}", world.calls());
 }

@@ -5,6 +5,7 @@ mod collection;
 mod config;
 mod follow;
 mod inputs;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ pub use config::Config;
 pub use follow::watch_config;
 use futures::StreamExt;
 use futures::stream::BoxStream;
+pub use secrets::{Secrets, watch_secrets};
 
 use crate::MirrorEvent;
 

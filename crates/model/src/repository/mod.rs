@@ -8,27 +8,27 @@ mod tests;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use address::normalize_url;
+pub use address::{locate, normalize_url};
 pub use charts::ChartRepository;
 
 use crate::secret::Secret;
 
 /// A `repository` Secret with any of these takes nothing from a template.
-const CREDENTIAL_KEYS: [&str; 8] = [
+const CREDENTIAL_KEYS: [&str; 9] = [
     "username",
     "password",
     "bearerToken",
     "sshPrivateKey",
     "tlsClientCertData",
     "githubAppPrivateKey",
+    "gcpServiceAccountKey",
     "azureServicePrincipalClientSecret",
     "useAzureWorkloadIdentity",
 ];
 /// Argo CD reads these from a `repository` Secret only.
 const NOT_INHERITED: [&str; 3] = ["insecure", "insecureIgnoreHostKey", "enableLfs"];
-const UNSUPPORTED_KEYS: [&str; 3] =
-    ["githubAppPrivateKey", "gcpServiceAccountKey", "azureServicePrincipalClientSecret"];
-const UNSUPPORTED_FLAGS: [&str; 2] = ["useAzureWorkloadIdentity", "enableLfs"];
+const UNSUPPORTED_KEYS: [&str; 2] = ["gcpServiceAccountKey", "azureServicePrincipalClientSecret"];
+const UNSUPPORTED_FLAGS: [&str; 1] = ["useAzureWorkloadIdentity"];
 
 /// Everything in the control namespace that says how to reach repositories.
 #[derive(Clone, Default, PartialEq)]
@@ -51,6 +51,8 @@ pub struct Access {
     pub known_hosts: String,
     /// Verify neither the TLS certificate nor the SSH host key.
     pub insecure: bool,
+    /// Fetch the files that are in Git LFS.
+    pub lfs: bool,
     pub proxy: String,
     pub no_proxy: String,
     /// Reach an OCI registry with no TLS.
@@ -66,6 +68,10 @@ pub struct Credentials {
     pub tls_client_certificate: String,
     pub tls_client_key: String,
     pub force_basic_auth: bool,
+    pub github_app_private_key: String,
+    pub github_app_id: String,
+    pub github_app_installation_id: String,
+    pub github_app_base_url: String,
 }
 
 /// A Secret that cannot be used. It concerns only the repositories that the Secret is for.
@@ -123,10 +129,15 @@ impl Repositories {
                 tls_client_certificate: keys.text("tlsClientCertData"),
                 tls_client_key: keys.text("tlsClientCertKey"),
                 force_basic_auth: keys.flag("forceHttpBasicAuth")?,
+                github_app_private_key: keys.text("githubAppPrivateKey"),
+                github_app_id: keys.text("githubAppID"),
+                github_app_installation_id: keys.text("githubAppInstallationID"),
+                github_app_base_url: keys.text("githubAppEnterpriseBaseUrl"),
             },
             ca_certificates: ca_certificates.cloned().unwrap_or_default(),
             known_hosts: if ssh { self.known_hosts.clone() } else { String::new() },
             insecure: keys.flag("insecure")? || keys.flag("insecureIgnoreHostKey")?,
+            lfs: keys.flag("enableLfs")?,
             proxy: keys.text("proxy"),
             no_proxy: keys.text("noProxy"),
             plain_http: keys.flag("insecureOCIForceHttp")?,

@@ -65,6 +65,8 @@ fn the_longest_template_matches_at_a_boundary() {
         ("https://git.example/team-b/app", "host"),
         ("https://git.example/team/../other/app", ""),
         ("https://git.example/team/%2E%2E/other/app", ""),
+        ("https://git.example/team/.\t./other/app", ""),
+        ("https://git.example/team/..;/other/app", ""),
         ("https://git.example.test/team/app", ""),
         ("https://git.example@other.test/app", ""),
         ("https://git.example:8443/app", ""),
@@ -154,5 +156,21 @@ fn a_dependency_finds_its_secret_in_any_spelling() {
     ] {
         let found = all.chart_repository(written, "blue").map(|found| password(&all, &found.registered_as, "blue"));
         assert_eq!(found.as_deref(), expected, "{written}");
+    }
+}
+
+#[test]
+fn a_repository_has_one_location_under_all_its_urls() {
+    for (url, expected) in [
+        ("https://me:hunter2@Git.Example:8443/Team/App.git/", "git.example/team/app"),
+        ("git@git.example:team/app.git", "git.example/team/app"),
+        ("ssh://git@ssh.git.example:443/team/app", "git.example/team/app"),
+        ("https://git.example/team/app-b", "git.example/team/app-b"),
+        ("https://org@dev.azure.com/org/My%20Shop/_git/app", "dev.azure.com/org/my shop/app"),
+        ("git@ssh.dev.azure.com:v3/org/My%20Shop/app", "dev.azure.com/org/my shop/app"),
+        ("oci://ghcr.io/team/chart/", "ghcr.io/team/chart"),
+        ("ghcr.io/team/chart", "ghcr.io/team/chart"),
+    ] {
+        assert_eq!(locate(url), expected);
     }
 }

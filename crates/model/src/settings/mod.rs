@@ -27,6 +27,8 @@ pub struct Settings {
     pub reconciliation_timeout: Duration,
     /// The most that is added to `reconciliation_timeout`, at random.
     pub reconciliation_jitter: Duration,
+    /// The largest body of a webhook, in MiB.
+    pub webhook_mib: u16,
     pub tracking: Tracking,
     pub compare_options: CompareOptions,
     pub customizations: Customizations,
@@ -62,6 +64,7 @@ impl Settings {
             reconciliation_jitter: interval(ARGOCD, "timeout.reconciliation.jitter", 60),
             outage_grace: interval(ARGOSY, "outageGrace", 60),
             wave_delay: interval(ARGOSY, "waveDelay", 2),
+            webhook_mib: pass.value(ARGOCD, "webhook.maxPayloadSizeMB", yaml).unwrap_or(50),
             tracking: Tracking::read(pass),
             compare_options: pass.guard(ARGOCD, "resource.compareoptions", yaml).unwrap_or_default(),
             customizations: Customizations::read(pass),
