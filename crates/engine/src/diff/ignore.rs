@@ -8,10 +8,19 @@ use argosy_model::resource::ResourceKey;
 use argosy_model::settings::Settings;
 use serde_json::Value;
 
+use super::jq;
 use super::owners::{Owners, entries};
 use crate::digest::Digest;
 use crate::fields::text;
 use crate::json::{self, Path, Step, counterpart, fields};
+
+/// Removes what the JSON pointers and jq paths select. An error is a jq path that is invalid or passes a limit.
+pub fn remove_selected(value: &mut Value, pointers: &[String], jq_paths: &[String]) -> Result<(), String> {
+    let mut paths = jq::select(jq_paths, value)?;
+    paths.extend(pointers.iter().filter_map(|pointer| follow(value, pointer)));
+    json::remove_all(value, paths);
+    Ok(())
+}
 
 /// The rules of an application and of the settings.
 pub(crate) struct IgnoreRules {
@@ -22,8 +31,9 @@ pub(crate) struct IgnoreRules {
 impl IgnoreRules {
     pub(crate) fn new(spec: &Spec, settings: &Settings) -> Result<Self, String> {
         let all: Vec<_> = spec.ignore_differences.iter().chain(settings.customizations.ignore_rules()).collect();
-        if let Some(rule) = all.iter().find(|rule| !rule.jq_path_expressions.is_empty()) {
-            return Err(format!("ignoreDifferences for {}: jqPathExpressions is not supported", rule.kind));
+        // A bad path in the settings is reported only where it applies, so that it does not stop every application.
+        for expression in spec.ignore_differences.iter().flat_map(|rule| &rule.jq_path_expressions) {
+            jq::check(expression).map_err(|cause| format!("ignoreDifferences: {cause}"))?;
         }
         let digest = Digest::of([format!("{all:?}").as_bytes()]);
         Ok(Self { rules: all.into_iter().cloned().map(Arc::new).collect(), digest })
@@ -45,7 +55,6 @@ impl IgnoreRules {
 pub(crate) struct Ignored(Vec<Arc<IgnoreDifference>>);
 
 /// Where the ignored parts are in a manifest and in its live object.
-#[derive(Default)]
 pub(super) struct Places {
     pub(super) wanted: Vec<Path>,
     pub(super) live: Vec<Path>,
@@ -57,7 +66,8 @@ impl Ignored {
     }
 
     pub(super) fn find(&self, wanted: &Value, live: &Value) -> Result<Places, String> {
-        let mut places = Places::default();
+        let expressions = || self.0.iter().flat_map(|rule| &rule.jq_path_expressions);
+        let mut places = Places { wanted: jq::select(expressions(), wanted)?, live: jq::select(expressions(), live)? };
         for rule in &self.0 {
             for pointer in &rule.json_pointers {
                 places.wanted.extend(follow(wanted, pointer));
@@ -78,11 +88,9 @@ impl Ignored {
         let mut places = self.find(wanted, live)?;
         json::remove_all(wanted, places.wanted);
         places.live.sort_unstable();
-        places.live.dedup();
-        for (index, path) in places.live.iter().enumerate() {
-            if !places.live[..index].iter().any(|outer| path.starts_with(outer)) {
-                graft(wanted, live, path);
-            }
+        places.live.dedup_by(|inner, outer| inner.starts_with(outer));
+        for path in &places.live {
+            graft(wanted, live, path);
         }
         Ok(())
     }

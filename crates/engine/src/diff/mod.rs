@@ -1,6 +1,7 @@
 //! Whether a live object is what its manifest says.
 
 mod ignore;
+mod jq;
 mod last_applied;
 pub(crate) mod owners;
 mod projection;
@@ -13,6 +14,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use argosy_model::settings::TrackingMethod;
+pub use ignore::remove_selected;
 pub(crate) use ignore::{IgnoreRules, Ignored};
 pub(crate) use last_applied::last_applied;
 pub use owners::FIELD_MANAGER;

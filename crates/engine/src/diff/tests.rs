@@ -63,7 +63,11 @@ fn what_the_proof_accepts_and_where_it_doubts() {
 #[test]
 fn ignored_fields_are_not_compared_and_can_keep_their_live_values() {
     let scaled = live(json!({"x": 6, "y": 1}), json!({"f:y": {}}), json!({"f:x": {}}));
-    for rule in [json!({"jsonPointers": ["/spec/x"]}), json!({"managedFieldsManagers": ["scaler"]})] {
+    for rule in [
+        json!({"jsonPointers": ["/spec/x"]}),
+        json!({"jqPathExpressions": [".spec | select(.x > 0).x"]}),
+        json!({"managedFieldsManagers": ["scaler"]}),
+    ] {
         assert_eq!(doubt(&manifest(json!({"x": 1, "y": 1}), rule.clone()), &scaled), None);
         let next = manifest(json!({"x": 1, "y": 2}), rule);
         assert_eq!(doubt(&next, &scaled).as_deref(), Some("spec.y"));
@@ -71,6 +75,23 @@ fn ignored_fields_are_not_compared_and_can_keep_their_live_values() {
         let body = Write::probe(next, Some(Arc::new(record))).body(Some(&scaled)).unwrap();
         assert_eq!(body["spec"], json!({"x": 6, "y": 2}));
     }
+}
+
+#[test]
+fn a_bad_jq_path_is_an_error_and_never_a_verdict() {
+    let rule = |path| json!({"jqPathExpressions": [path]});
+    let found = live(json!({"x": 1}), json!({"f:x": {}}), json!({}));
+    let verdict = judge(&manifest(json!({"x": 1}), rule("def f: 1 + f; f")), &found, None).1;
+    assert!(matches!(verdict, Verdict::Error(cause) if cause.contains("def f")));
+    let invalid = Sandbox::new([]).with_spec(json!({"ignoreDifferences": [rule(".a[")]})).place();
+    assert!(invalid.unwrap_err().message.contains("`.a[` is not valid"));
+}
+
+#[test]
+fn pointers_and_jq_paths_are_removed_together() {
+    let mut value = json!({"a/b": 1, "list": [0, 1, 2, 3], "kept": true});
+    remove_selected(&mut value, &["/a~1b".into(), "/list/0".into(), "/absent".into()], &[".list[2:]".into()]).unwrap();
+    assert_eq!(value, json!({"list": [1], "kept": true}));
 }
 
 #[test]

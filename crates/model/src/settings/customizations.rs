@@ -1,6 +1,7 @@
 //! `resource.customizations`, as one YAML value and as keys of the form `resource.customizations.PART.GROUP_KIND`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -14,7 +15,12 @@ const KEY: &str = "resource.customizations";
 pub struct Customizations {
     /// By `group/Kind`, or `Kind` in the core group. Either part may be a glob.
     by_target: BTreeMap<String, Customization>,
+    pub health_scripts: HealthScripts,
 }
+
+/// By target, as in [`Customizations`]. Cheap to clone and to compare.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HealthScripts(Arc<BTreeMap<String, HealthScript>>);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Customization {
@@ -51,13 +57,19 @@ struct Combined {
 
 impl Customizations {
     pub(super) fn read(pass: &mut Pass) -> Self {
-        let mut customizations = Self { by_target: pass.guard(ARGOCD, KEY, combined).unwrap_or_default() };
+        let mut customizations =
+            Self { by_target: pass.guard(ARGOCD, KEY, combined).unwrap_or_default(), ..Self::default() };
         for key in pass.keys(ARGOCD) {
             let rest = key.strip_prefix(KEY).and_then(|rest| rest.strip_prefix('.'));
             if let Some((part, group_kind)) = rest.and_then(|rest| rest.split_once('.')) {
                 customizations.read_part(pass, key, part, group_kind);
             }
         }
+        let scripts = customizations
+            .by_target
+            .iter_mut()
+            .map(|(target, entry)| (target.clone(), std::mem::take(&mut entry.health)));
+        customizations.health_scripts = scripts.filter(|(_, script)| !script.lua.is_empty()).collect();
         customizations.by_target.retain(|_, customization| *customization != Customization::default());
         customizations
     }
@@ -90,17 +102,23 @@ impl Customizations {
         self.ignore_rules().filter(move |rule| glob::matches(&rule.group, group) && glob::matches(&rule.kind, kind))
     }
 
-    /// The script for exactly this kind, or else that of the longest wildcard that matches.
-    pub fn health_script(&self, group: &str, kind: &str) -> Option<&HealthScript> {
-        let wanted = target(group, kind);
-        (self.by_target.iter())
-            .filter(|(pattern, entry)| !entry.health.lua.is_empty() && glob::matches(pattern, &wanted))
-            .max_by_key(|(pattern, _)| (**pattern == wanted, pattern.len()))
-            .map(|(_, entry)| &entry.health)
-    }
-
     pub fn known_type_fields(&self, group: &str, kind: &str) -> &[KnownTypeField] {
         self.by_target.get(&target(group, kind)).map_or(&[], |entry| &entry.known_type_fields)
+    }
+}
+
+impl HealthScripts {
+    /// The script for exactly this kind, or else that of the longest wildcard that matches.
+    pub fn find(&self, group: &str, kind: &str) -> Option<&HealthScript> {
+        let wanted = target(group, kind);
+        let matching = self.0.iter().filter(|(pattern, _)| glob::matches(pattern, &wanted));
+        self.0.get(&wanted).or_else(|| matching.max_by_key(|(pattern, _)| pattern.len()).map(|(_, script)| script))
+    }
+}
+
+impl FromIterator<(String, HealthScript)> for HealthScripts {
+    fn from_iter<I: IntoIterator<Item = (String, HealthScript)>>(scripts: I) -> Self {
+        Self(Arc::new(scripts.into_iter().collect()))
     }
 }
 

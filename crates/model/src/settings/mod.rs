@@ -10,7 +10,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use customizations::{Customizations, HealthScript, KnownTypeField};
+pub use customizations::{Customizations, HealthScript, HealthScripts, KnownTypeField};
 use filter::ResourceFilter;
 pub use fleet::{ClusterScope, DeletionBrake, WatchLimits};
 use reader::{ARGOCD, ARGOSY, CMD_PARAMS, Pass, boolean, duration, unquoted, yaml};

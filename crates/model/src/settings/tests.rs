@@ -117,7 +117,7 @@ Service: {ignoreDifferences: 'jsonPointers: [/service]'}
         ("gcp.crossplane.io", "C", Some("wide")),
         ("", "Service", None),
     ] {
-        assert_eq!(customizations.health_script(group, kind).map(|script| script.lua.as_str()), script);
+        assert_eq!(customizations.health_scripts.find(group, kind).map(|script| script.lua.as_str()), script);
     }
     assert_eq!(customizations.known_type_fields("a.io", "R")[0].type_name, "core/v1/PodSpec");
 }
