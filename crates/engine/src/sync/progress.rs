@@ -21,6 +21,8 @@ pub struct Progress {
     pub(super) unchanged: HashSet<ResourceKey>,
     /// Objects that refused an update, and that `Force` allows us to make anew.
     pub(super) to_recreate: HashSet<ResourceKey>,
+    /// Objects deleted to be made anew, which must happen even if the sync fails meanwhile.
+    pub(super) cleared: HashSet<ResourceKey>,
     /// UIDs that could not be cleared away. That is tried once.
     pub(super) untidy: HashSet<String>,
     /// The stage under way, and how long the executor had been quiet when it could start.
@@ -86,7 +88,8 @@ impl Progress {
             (_, Outcome::Immutable(_)) if can_recreate => drop(self.to_recreate.insert(task.key.clone())),
             (_, Outcome::Failed(message) | Outcome::Immutable(message))
             | (Purpose::Prepare, Outcome::Kept(message)) => self.fail(task, &message),
-            (Purpose::Prepare | Purpose::Tidy, _) => {}
+            (Purpose::Prepare, _) => drop(self.cleared.insert(task.key.clone())),
+            (Purpose::Tidy, _) => {}
             (_, Outcome::Kept(reason)) => self.set(task, ResultCode::PruneSkipped, Some(Phase::Succeeded), &reason),
             (_, Outcome::Done) => self.set(task, ResultCode::Pruned, Some(Phase::Succeeded), "pruned"),
             (_, Outcome::Created) => self.applied(task, "created"),

@@ -126,8 +126,8 @@ impl<'a> Sync<'a> {
         self.start_batch(&pending)
     }
 
-    /// The tasks still to do. After a failure these are the SyncFail hooks, and the other objects of a stage
-    /// in which an apply was refused: one object that can never be applied must not hold back its neighbours.
+    /// The tasks still to do. After a failure these are the SyncFail hooks, what was deleted to be made anew, and the
+    /// other objects of a stage in which an apply was refused: one bad object must not hold back its neighbours.
     fn pending(&self) -> Vec<&'a Task> {
         let failed = self.progress.has_failed();
         let was_refused = |task: &&Task| {
@@ -137,7 +137,11 @@ impl<'a> Sync<'a> {
         let open_stage = self.tasks.iter().find(was_refused).map(Task::stage);
         let is_due = |task: &&Task| match task.phase {
             HookType::SyncFail => failed,
-            _ => !failed || matches!(task.work, Work::Apply(_)) && open_stage == Some(task.stage()),
+            _ if !failed => true,
+            _ => {
+                matches!(task.work, Work::Apply(_))
+                    && (open_stage == Some(task.stage()) || self.progress.cleared.contains(&task.key))
+            }
         };
         self.tasks.iter().filter(|task| self.progress.of(task).is_none()).filter(is_due).collect()
     }

@@ -68,9 +68,18 @@ fn a_sync_resumed_at_any_step_runs_no_hook_twice_and_ends_the_same() {
                     sync.crash();
                 }
             });
+            // Prunes take their waves from what is left to prune, so an heir may reach more of them before it fails.
+            let outcome = |sandbox: &Sandbox| {
+                let is_certain = |name: &&str| {
+                    ending == Ok(Phase::Succeeded)
+                        || name.contains("hook")
+                        || start.git.iter().any(|manifest| manifest["metadata"]["name"] == **name)
+                };
+                sandbox.names().into_iter().filter(is_certain).map(str::to_owned).collect::<Vec<_>>()
+            };
             assert_eq!(
-                (&resumed_ending, hook_runs(&resumed), resumed.names()),
-                (&ending, hook_runs(&whole), whole.names()),
+                (&resumed_ending, hook_runs(&resumed), outcome(&resumed)),
+                (&ending, hook_runs(&whole), outcome(&whole)),
                 "seed {seed}, step {crash_at}\n{}\n{}\n{}",
                 whole.story(),
                 resumed.story(),
