@@ -13,3 +13,9 @@ pub(crate) fn number(value: &Value) -> i64 {
 pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
+
+/// Of a status or a condition. Argo Rollouts writes it as text.
+pub(crate) fn observed_generation(holder: &Value) -> Option<i64> {
+    let value = &holder["observedGeneration"];
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
+}

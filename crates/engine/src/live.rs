@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use argosy_model::resource::{GroupKind, ResourceKey};
-use argosy_model::settings::{Settings, Tracking, TrackingMethod};
+use argosy_model::settings::{HealthScripts, Settings, Tracking, TrackingMethod};
 use argosy_model::status::{Health, Summary};
 use serde_json::Value;
 
@@ -13,15 +13,18 @@ use crate::diff::owners::entries;
 use crate::diff::{self, FIELD_MANAGER, Verdict};
 use crate::digest::Digest;
 use crate::directives::Directives;
-use crate::fields::{items, text};
+use crate::fields::{items, observed_generation, text};
+use crate::health::{self, Library, Subject};
+use crate::summary;
 use crate::tracking::Header;
 use crate::write::{HOOK_FINALIZER, RUN_ANNOTATION, ownership};
-use crate::{health, summary};
 
 /// The settings that records depend on. When they change, every record must be made anew.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lens {
     tracking: Tracking,
+    health_scripts: HealthScripts,
+    health_library: Option<Library>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,7 +56,12 @@ pub struct Live {
 
 impl Lens {
     pub fn new(settings: &Settings) -> Self {
-        Self { tracking: settings.tracking.clone() }
+        let health_scripts = settings.customizations.health_scripts.clone();
+        Self { tracking: settings.tracking.clone(), health_scripts, health_library: None }
+    }
+
+    pub fn with_health_library(self, health_library: Option<Library>) -> Self {
+        Self { health_library, ..self }
     }
 
     /// The application that answers for the object even when its git does not have it.
@@ -82,10 +90,12 @@ impl Lens {
                 || entries(object).iter().any(|entry| entry["manager"] == FIELD_MANAGER)
         };
         let spec = &object["spec"];
+        let version = manifest.map(|manifest| manifest.version.as_str());
+        let subject = Subject { group: &kind.group, version, kind: &kind.kind, object };
         Live {
             uid: header.uid.clone(),
             verdict,
-            health: health::assess(&kind.group, &kind.kind, object),
+            health: health::assess(subject, &self.health_scripts, self.health_library.as_ref()),
             terminating: !metadata["deletionTimestamp"].is_null(),
             defines: (kind.kind == "CustomResourceDefinition")
                 .then(|| Box::new(GroupKind::new(text(&spec["group"]), text(&spec["names"]["kind"])))),
@@ -104,12 +114,9 @@ impl Lens {
 }
 
 fn caught_up(object: &Value) -> Option<bool> {
-    let observed = |holder: &Value| {
-        let value = &holder["observedGeneration"];
-        value.as_i64().or_else(|| value.as_str()?.parse().ok())
-    };
     let status = &object["status"];
-    let latest = observed(status).or_else(|| items(&status["conditions"]).iter().filter_map(observed).max())?;
+    let latest = observed_generation(status)
+        .or_else(|| items(&status["conditions"]).iter().filter_map(observed_generation).max())?;
     Some(latest >= object["metadata"]["generation"].as_i64()?)
 }
 

@@ -1,23 +1,55 @@
-//! The health of the kinds that need no script.
+//! The health of one object: by a script, by what is built in, or by convention.
 
 mod cluster;
+mod custom;
+mod library;
+mod lua;
 mod pods;
 #[cfg(test)]
 mod tests;
 mod workloads;
 
+use argosy_model::settings::HealthScripts;
 use argosy_model::status::{Health, HealthCode};
+pub use library::Library;
 use serde_json::Value;
 
 use crate::fields::{items, text};
+use crate::kinds::is_built_in;
 use crate::write::HOOK_FINALIZER;
 
-/// `None` if the kind has no health. The object need not carry `apiVersion` or `kind`.
-pub fn assess(group: &str, kind: &str, object: &Value) -> Option<Health> {
+/// An object, which need not carry `apiVersion` or `kind` itself.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub group: &'a str,
+    pub version: Option<&'a str>,
+    pub kind: &'a str,
+    pub object: &'a Value,
+}
+
+impl Subject<'_> {
+    fn api_version(&self) -> Option<String> {
+        self.version
+            .map(|version| if self.group.is_empty() { version.into() } else { format!("{}/{version}", self.group) })
+    }
+}
+
+/// `None` if the object has no health.
+pub fn assess(subject: Subject, configured: &HealthScripts, library: Option<&Library>) -> Option<Health> {
+    let Subject { group, kind, object, .. } = subject;
     let metadata = &object["metadata"];
     if !metadata["deletionTimestamp"].is_null() && !items(&metadata["finalizers"]).iter().any(|f| f == HOOK_FINALIZER) {
         return Some(health(HealthCode::Progressing, "Pending deletion"));
     }
+    if let Some(script) = configured.find(group, kind).or_else(|| library?.find(group, kind)) {
+        return lua::assess(script, subject);
+    }
+    // With Argo CD's scripts at hand, what has no health there must have none here.
+    let by_convention = library.is_none() && !is_built_in(group);
+    built_in(group, kind, object).or_else(|| by_convention.then(|| custom::assess(group, kind, object))?)
+}
+
+fn built_in(group: &str, kind: &str, object: &Value) -> Option<Health> {
     Some(match (group, kind) {
         ("apps", "Deployment") => workloads::deployment(object),
         ("apps", "StatefulSet") => workloads::stateful_set(object),

@@ -1,7 +1,12 @@
+use argosy_model::settings::HealthScript;
 use argosy_model::status::HealthCode::*;
 use serde_json::json;
 
 use super::*;
+
+fn assess(group: &str, kind: &str, object: &Value) -> Option<Health> {
+    super::assess(Subject { group, version: None, kind, object }, &HealthScripts::default(), None)
+}
 
 /// Each case is a spec and a status in YAML. The object's generation is 2.
 fn check(group: &str, kind: &str, cases: &[(&str, &str, HealthCode)]) {
@@ -140,4 +145,79 @@ fn any_terminating_object_is_progressing_unless_held_as_a_hook() {
     assert_eq!(assess("", "ConfigMap", &terminating("other")).unwrap().status, Progressing);
     assert_eq!(assess("", "ConfigMap", &terminating(HOOK_FINALIZER)), None);
     assert_eq!(assess("serving.knative.dev", "Service", &json!({})), None);
+}
+
+#[test]
+fn custom_resources_by_their_conditions() {
+    let with = |conditions: &str| format!("observedGeneration: 2, conditions: [{conditions}]");
+    let (ready, unready) = ("{type: Ready, status: 'True'}", "{type: Ready, status: 'False'}");
+    let cases = [
+        ("", &*with(ready), Healthy),
+        ("", &with(unready), Progressing),
+        ("", &with("{type: Ready, status: Unknown}"), Progressing),
+        ("", &with(&format!("{unready}, {{type: Stalled, status: 'True'}}")), Degraded),
+        ("", &with(&format!("{ready}, {{type: Reconciling, status: 'True'}}")), Progressing),
+        ("", &with(""), Healthy),
+        ("", "conditions: [{type: Stalled, status: 'False'}]", Healthy),
+        ("", &format!("observedGeneration: 1, conditions: [{ready}]"), Progressing),
+        ("", "conditions: [{type: Stalled, status: 'True', observedGeneration: 1}]", Progressing),
+        ("", "observedGeneration: -1", Progressing),
+    ];
+    check("example.com", "Database", &cases);
+    let status = |name| json!({"status": {"conditions": [{"type": name, "status": "False"}]}});
+    assert_eq!(assess("example.com", "Database", &status("Backup")), None);
+    assert_eq!(assess("", "Node", &status("Ready")), None);
+}
+
+#[test]
+fn rollouts_by_their_phase() {
+    let cases = [
+        ("", "", Progressing),
+        ("", "observedGeneration: '2', phase: Healthy", Healthy),
+        ("", "observedGeneration: '1', phase: Healthy", Progressing),
+        ("", "observedGeneration: '2', phase: Paused", Suspended),
+        ("", "observedGeneration: '2', phase: Degraded", Degraded),
+    ];
+    check("argoproj.io", "Rollout", &cases);
+    let annotations = json!({"rollout.argoproj.io/workload-generation": "4"});
+    let status = json!({"phase": "Healthy", "workloadObservedGeneration": "3"});
+    let behind = json!({"metadata": {"annotations": annotations}, "status": status});
+    assert_eq!(assess("argoproj.io", "Rollout", &behind).unwrap().status, Progressing);
+}
+
+#[test]
+fn the_settings_go_before_the_folder_and_names_before_wildcards() {
+    let says = |message: &str| format!("return {{status = 'Healthy', message = '{message}'}}");
+    let folder = tempfile::tempdir().unwrap();
+    for target in ["a.io/Set", "a.io/Wide", "b.io/Own", "b.io/_", "_.c.io/_", "apps/Deployment", "Pod", "..data/Pod"] {
+        std::fs::create_dir_all(folder.path().join(target)).unwrap();
+        let saved = format!("\u{feff}-- Saved on Windows\r\n{}\r\n", says(&format!("folder {target}")));
+        std::fs::write(folder.path().join(target).join("health.lua"), saved).unwrap();
+    }
+    let library = Library::load(folder.path()).unwrap();
+    let script = |target: &str| (target.to_owned(), HealthScript { lua: says(target), use_open_libs: false });
+    let configured = ["a.io/Set", "a.io/*"].map(script).into_iter().collect();
+    let object = &json!({"status": {"observedGeneration": 1}});
+    for (group, kind, expected) in [
+        ("a.io", "Set", Some("a.io/Set")),
+        ("a.io", "Wide", Some("a.io/*")),
+        ("b.io", "Own", Some("folder b.io/Own")),
+        ("b.io", "Other", Some("folder b.io/_")),
+        ("x.y.c.io", "Any", Some("folder _.c.io/_")),
+        ("apps", "Deployment", Some("folder apps/Deployment")),
+        ("", "Pod", Some("folder Pod")),
+        ("", "Service", Some("")),
+        ("c.io", "Conventional", None),
+        ("..data", "Pod", None),
+    ] {
+        let health = super::assess(Subject { group, version: None, kind, object }, &configured, Some(&library));
+        assert_eq!(health.map(|health| health.message).as_deref(), expected, "{group}/{kind}");
+    }
+}
+
+#[test]
+fn a_folder_that_is_missing_or_has_no_script_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    assert!(Library::load(folder.path()).unwrap_err().to_string().contains("holds no"));
+    assert!(Library::load(&folder.path().join("absent")).unwrap_err().to_string().contains("absent"));
 }

@@ -224,8 +224,35 @@ impl<'m, 'a> Evaluator<'m, 'a> {
             BinaryOp::Math(operator) => self.each_choice(&[right, left], input, scope, &[], &mut |this, values| {
                 calculate(*operator, values[1], values[0], this.meter).and_then(|value| this.give(value, input, out))
             }),
-            _ => Err(unsupported("an assignment")),
+            BinaryOp::Assign | BinaryOp::Update => {
+                self.assign([left, right], matches!(operator, BinaryOp::Update), input, scope, out)
+            }
+            _ => Err(unsupported("an assignment with an operator")),
         }
+    }
+
+    /// `=` and `|=`. It makes no new fields: the result is not a path, so nothing can be selected in it.
+    fn assign(
+        &mut self,
+        [places, source]: [&Term; 2],
+        from_old: bool,
+        input: &Item<'a>,
+        scope: &Scope<'_, 'a>,
+        out: &mut Output<'a>,
+    ) -> Flow {
+        let (mut whole, mut emptied) = (self.meter.copy(&input.json)?, Vec::new());
+        for path in self.paths_in(places, &input.json, scope)? {
+            let Some(slot) = json::get_mut(&mut whole, &path) else { continue };
+            let from = if from_old { self.meter.copy(slot)?.into() } else { input.json.clone() };
+            let mut results = Vec::new();
+            self.run(source, &Item::untracked(from), scope, &mut results)?;
+            match results.first() {
+                Some(new) => *slot = self.meter.copy(&new.json)?,
+                None => emptied.push(path),
+            }
+        }
+        json::remove_all(&mut whole, emptied);
+        self.give(whole, input, out)
     }
 
     /// What is between brackets is computed from `input`, not from the value before them.
@@ -294,14 +321,19 @@ impl<'m, 'a> Evaluator<'m, 'a> {
         scope: &Scope<'_, 'a>,
         out: &mut Output<'a>,
     ) -> Flow {
-        self.each(start, input, scope, &mut |this, mut state| {
+        self.each_value(start, input, scope, &mut |this, mut state| {
             this.each_value(source, input, scope, &mut |this, value| {
-                this.each(step, &state.clone(), &scope.with(Binding::Variable(name, value)), &mut |_, next| {
-                    state = next;
-                    Ok(())
-                })
+                this.each_value(
+                    step,
+                    &Item::untracked(state.clone()),
+                    &scope.with(Binding::Variable(name, value)),
+                    &mut |_, next| {
+                        state = next;
+                        Ok(())
+                    },
+                )
             })?;
-            out.push(state);
+            out.push(input.gives(state));
             Ok(())
         })
     }

@@ -44,3 +44,11 @@ def paths: path(..) | select(. != []);
 def paths(holds): path(.. | select(holds)) | select(. != []);
 def test($pattern): test($pattern; null);
 def match($pattern): match($pattern; null);
+def capture($pattern): [match($pattern).captures[] | select(.name) | {(.name): .string}] as $groups
+  | select(test($pattern)) | $groups | add // {};
+def sub($pattern; new): (match($pattern) as $found
+  | .[:$found.offset] + (capture($pattern) | new) + .[$found.offset + $found.length:]) // .;
+def last(source): [source][-1:][];
+def flatten: map(if type == "array" then flatten[] else . end);
+def map_values(each): .[] |= each;
+def walk(each): (.[]? |= walk(each)) | each;

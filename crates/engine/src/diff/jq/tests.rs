@@ -44,7 +44,7 @@ fn fields_indices_and_slices() {
         (".pods[.size]", "pods/2"),
         (".pods[].env[]?.name", "pods/0/env/0/name pods/0/env/1/name"),
         (".. | .idle?", "pods/2/idle"),
-        (".absent.deeper, .none.deeper, ., .size", "size"),
+        (".absent.deeper, .none.deeper, .none[1:], ., .size", "size"),
     ]);
 }
 
@@ -62,6 +62,7 @@ fn conditions_and_functions() {
         (r#".labels[.labels | to_entries[] | select(.value == "shop").key]"#, "labels/team"),
         (r#"first(.pods[] | select(.name | split("-")[0] == "proxy"))"#, "pods/1"),
         (r#"getpath(["pods", 0, "port"]), (.absent // .size)"#, "pods/0/port size"),
+        (r#".pods[] | select(.name | sub("-(?<n>.)"; .n) == "proxy2")"#, "pods/2"),
         ("def port: .port; if .size == 2 then .pods[0] | port else empty end", "pods/0/port"),
     ]);
 }
@@ -72,6 +73,7 @@ fn an_error_or_a_computed_value_selects_nothing_at_all() {
         (".size, .pods[].env[]", ""),
         (".size, .size.deeper", ""),
         (".size, (.labels | with_entries(select(.key != \"team\")))", ""),
+        (".size, (.labels |= map_values(1))", ""),
         (".pods | map(select(.idle))[]", ""),
         ("(.size, .size.deeper, .none)?", "size"),
     ]);
@@ -86,7 +88,7 @@ fn what_is_invalid_or_unsupported_is_named() {
         ("", "is not valid"),
         (".size | env", "env/0, which is not supported"),
         ("try $ENV.HOME", "$ENV"),
-        (".size |= 1", "an assignment"),
+        (".size += 1", "an assignment"),
         (r#".labels.team | select(test("("))"#, "regular expression"),
     ] {
         let message = selected(expression, &object()).unwrap_err();

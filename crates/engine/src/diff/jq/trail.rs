@@ -47,15 +47,15 @@ impl Trail {
     pub(super) fn slice<'a>(&mut self, from: &Item<'a>, bounds: [&Value; 2], meter: &mut Meter) -> Flow<Item<'a>> {
         meter.spend(weight(&from.json))?;
         let range = |length: usize| {
-            let bound = |bound: &Value, default| {
-                let at = if bound.is_null() { default as f64 } else { float(bound)? };
+            let bound = |bound: &Value, default, round: fn(f64) -> f64| {
+                let at = if bound.is_null() { default as f64 } else { round(float(bound)?) };
                 Ok(length.min(if at < 0.0 { at + length as f64 } else { at } as usize))
             };
-            let start = bound(bounds[0], 0)?;
-            Ok(start..start.max(bound(bounds[1], length)?))
+            let start = bound(bounds[0], 0, f64::trunc)?;
+            Ok(start..start.max(bound(bounds[1], length, f64::ceil)?))
         };
         match &*from.json {
-            Value::Null => Ok(from.clone()),
+            Value::Null => self.step(from, Step::Index(0), meter),
             Value::Array(items) => {
                 let range = range(items.len())?;
                 let json = Value::from(&items[range.clone()]).into();
