@@ -1,5 +1,6 @@
 //! A sharded GitOps controller fleet that replaces Argo CD's controllers in place.
 
+mod api;
 mod applications;
 mod crds;
 mod get;
@@ -7,6 +8,7 @@ mod output;
 mod render;
 mod shards;
 mod up;
+mod why;
 
 use std::process::ExitCode;
 
@@ -38,6 +40,8 @@ enum Command {
     Get(get::Options),
     /// List the shards, with their slots and watch budgets
     Shards(shards::Options),
+    /// Show why an Application was refreshed, or rank the noisiest of the fleet
+    Why(why::Options),
     /// Run a repo-server, a coordinator and shards on this machine
     Up(up::Options),
 }
@@ -52,6 +56,7 @@ impl Command {
             Self::Controller(options) => argosy_controller::run(*options).await,
             Self::Get(options) => get::run(options).await,
             Self::Shards(options) => shards::run(options).await,
+            Self::Why(options) => why::run(options).await,
             Self::Up(options) => up::run(options).await,
         }
     }

@@ -1,25 +1,16 @@
 //! `argosy shards`: members, slots and watch budgets, from a coordinator's read-only API.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use argosy_coordinator::SHARDS_PATH;
 use argosy_coordinator::overview::{Overview, Shard};
-use http_body_util::BodyExt;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
+use argosy_kubernetes::ControlOptions;
 
+use crate::api::Api;
 use crate::output::{self, View, table};
-
-const TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// A coordinator's --api-listen address
-    #[arg(long, env = "ARGOSY_SERVER", value_name = "URL", default_value = "http://127.0.0.1:7422")]
-    server: String,
-
     /// List each slot, too
     #[arg(long)]
     slots: bool,
@@ -27,13 +18,16 @@ pub(crate) struct Options {
     /// Output format
     #[arg(long, short, value_enum, default_value_t)]
     output: View,
+
+    #[command(flatten)]
+    api: Api,
+
+    #[command(flatten)]
+    _control: ControlOptions,
 }
 
-pub(crate) async fn run(Options { server, slots, output }: Options) -> anyhow::Result<()> {
-    let overview = async { tokio::time::timeout(TIMEOUT, fetch(&server)).await? };
-    let Overview { shards, .. } = overview.await.with_context(|| {
-        format!("cannot ask the coordinator at {server} (--server takes the URL of its --api-listen address)")
-    })?;
+pub(crate) async fn run(Options { slots, output, api, .. }: Options) -> anyhow::Result<()> {
+    let Overview { shards, .. } = api.get(SHARDS_PATH).await?;
     if let Some(format) = output.format() {
         return format.print_list(&shards);
     }
@@ -44,18 +38,6 @@ pub(crate) async fn run(Options { server, slots, output }: Options) -> anyhow::R
     }
     let tables = [shard_table(&shards), slot_table(if slots { &shards } else { &[] }), watch_table(&shards)];
     output::print(&tables.into_iter().filter(|table| !table.is_empty()).collect::<Vec<_>>().join("\n"))
-}
-
-async fn fetch(server: &str) -> anyhow::Result<Overview> {
-    let base = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
-    ensure!(base.starts_with("http://"), "the API speaks plain HTTP");
-    let url = format!("{}{SHARDS_PATH}", base.trim_end_matches('/')).parse()?;
-    let (head, body) = Client::builder(TokioExecutor::new()).build_http::<String>().get(url).await?.into_parts();
-    let body = body.collect().await?.to_bytes();
-    let first_line =
-        || String::from_utf8_lossy(&body).chars().take_while(|c| !c.is_control()).take(200).collect::<String>();
-    ensure!(head.status.is_success(), "{} {}", head.status, first_line());
-    serde_json::from_slice(&body).context("the answer is not a coordinator's")
 }
 
 fn shard_table(shards: &[Shard]) -> String {

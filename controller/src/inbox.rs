@@ -28,6 +28,8 @@ pub(crate) enum Cause {
     Cluster,
     Settings,
     Timer,
+    /// Their number has changed, which needs no comparison.
+    Orphans,
     Object(ResourceKey, ObjectChange),
 }
 
@@ -57,8 +59,16 @@ impl Cause {
             Self::Cluster => "cluster",
             Self::Settings => "settings",
             Self::Timer => "timer",
+            Self::Orphans => "orphans",
             Self::Object(_, ObjectChange::Health | ObjectChange::HealthMessage) => "health",
             Self::Object(..) => "object",
+        }
+    }
+
+    pub(crate) fn object(&self) -> Option<&ResourceKey> {
+        match self {
+            Self::Object(key, _) => Some(key),
+            _ => None,
         }
     }
 
@@ -88,6 +98,7 @@ impl fmt::Display for Cause {
             Self::RepositoryRecovered => f.write_str("the repository recovered"),
             Self::Cluster => f.write_str("the cluster's connection or kinds changed"),
             Self::Settings => f.write_str("its project, cluster, credentials or settings changed"),
+            Self::Orphans => f.write_str("the number of orphans changed"),
             Self::Timer => f.write_str("a retry, back-off or window came due"),
             Self::Object(key, ObjectChange::Created) => write!(f, "{key} was created"),
             Self::Object(key, ObjectChange::Deleted) => write!(f, "{key} was deleted"),

@@ -3,27 +3,32 @@
 //! `roster` starts a task in `app` for each application that `membership` gives to this shard. That task gets its
 //! manifests from `sources` and its live state from `cluster`, and leaves every decision to `argosy_engine`.
 
+mod allowance;
 mod app;
 mod budget;
 mod cluster;
+mod events;
 mod inbox;
+mod journal;
 mod membership;
 mod metrics;
 mod pen;
+mod projects;
 mod queue;
 mod roster;
 mod shard;
 mod sources;
 mod trouble;
 
+use anyhow::Context;
 use argosy_kubernetes::ControlOptions;
 use argosy_kubernetes::control::watch_config;
 use argosy_service::{Readiness, Role, Service, ServiceOptions};
 use budget::Budget;
+use journal::Journal;
 use membership::Membership;
 use shard::Shard;
 use sources::Sources;
-use tonic::service::Routes;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Options {
@@ -49,17 +54,18 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let service = Service::start(Role::Controller, &service).await?;
     let (dialer, address) = (service.dialer(), service.advertised().to_owned());
     for repo_server in &repo_servers {
-        anyhow::Context::context(dialer.channel(repo_server), "--repo-server")?;
+        dialer.channel(repo_server).context("--repo-server")?;
     }
     let client = control.connect().await?;
     let (readiness, shutdown) = (service.readiness(), service.shutdown());
+    let journal = Journal::default();
     let main_loop = async {
         let Some(config) = watch_config(&client, &control, shutdown.clone()).await else { return Ok(()) };
         let membership = Membership::join(&client, &control.namespace, &shard_id, &address);
         let budget = Budget::start(&membership, dialer.clone());
         let sources = Sources::new(repo_servers, dialer.clone(), config.clone(), shutdown.clone());
         sources.listen(&membership, dialer);
-        let shard = Shard::new(client.clone(), config, membership.clone(), budget, sources);
+        let shard = Shard::new(client.clone(), config, membership.clone(), budget, sources, journal.clone());
         let leave = async {
             shutdown.cancelled().await;
             membership.leave().await;
@@ -71,7 +77,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         }
         Ok(())
     };
-    service.run(Routes::default(), axum::Router::new(), main_loop).await
+    service.run(journal.routes(), axum::Router::new(), main_loop).await
 }
 
 async fn report_readiness(membership: &Membership, readiness: &Readiness) {

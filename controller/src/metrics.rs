@@ -14,6 +14,8 @@ pub(crate) struct Metrics {
     pub(crate) refreshes: IntCounterVec,
     pub(crate) syncs: IntCounterVec,
     pub(crate) cluster_events: IntCounterVec,
+    pub(crate) dropped_events: IntCounterVec,
+    orphans: IntGaugeVec,
 }
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| register().expect("the names are valid and distinct"));
@@ -48,6 +50,16 @@ fn register() -> prometheus::Result<Metrics> {
             "Finished operations",
             &["namespace", "name", "project", "dest_server", "phase", "dry_run"]
         )?,
+        dropped_events: register_int_counter_vec!(
+            "argosy_events_dropped_total",
+            "Kubernetes Events that were not recorded",
+            &["reason"]
+        )?,
+        orphans: register_int_gauge_vec!(
+            "argocd_app_orphaned_resources_count",
+            "Orphans in the application's namespace",
+            &["namespace", "name", "project"]
+        )?,
         cluster_events: register_int_counter_vec!(
             "argocd_cluster_events_total",
             "Watch events received",
@@ -60,6 +72,7 @@ fn register() -> prometheus::Result<Metrics> {
 #[derive(Default)]
 pub(crate) struct AppSeries {
     info: Vec<String>,
+    orphans: Vec<String>,
     syncs: Vec<[String; 6]>,
 }
 
@@ -88,6 +101,18 @@ impl AppSeries {
         }
     }
 
+    pub(crate) fn show_orphans(&mut self, app: &Application, count: Option<usize>) {
+        let labels = count.map(|count| {
+            let labels = [&app.metadata.namespace, &app.metadata.name, app.spec.project_name()].map(str::to_owned);
+            METRICS.orphans.with_label_values(&labels).set(count as i64);
+            labels.to_vec()
+        });
+        let old = std::mem::replace(&mut self.orphans, labels.unwrap_or_default());
+        if old != self.orphans {
+            let _ = METRICS.orphans.remove_label_values(&old);
+        }
+    }
+
     pub(crate) fn count_sync(&mut self, app: &Application, server: &str) {
         let Some(state) = &app.status.operation_state else { return };
         let labels = [
@@ -108,6 +133,7 @@ impl AppSeries {
 impl Drop for AppSeries {
     fn drop(&mut self) {
         let _ = METRICS.app_info.remove_label_values(&self.info);
+        let _ = METRICS.orphans.remove_label_values(&self.orphans);
         for labels in &self.syncs {
             let _ = METRICS.syncs.remove_label_values(labels);
         }
@@ -115,7 +141,7 @@ impl Drop for AppSeries {
 }
 
 /// Without the password or token that some put in an HTTP URL.
-fn public_url(url: &str) -> String {
+pub(crate) fn public_url(url: &str) -> String {
     let url = normalize_url(url);
     let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http")) else {
         return url;

@@ -3,8 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use argosy_engine::project::permits_home;
 use argosy_kubernetes::control::{AppEvent, AppHeader, AppObject, watch_applications};
 use argosy_model::application::AppKey;
+use argosy_model::project::Project;
+use argosy_model::settings::ClusterScope;
 use futures::StreamExt;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -14,6 +17,7 @@ use crate::app::{self, Executor};
 use crate::cluster::version_of;
 use crate::inbox::Inbox;
 use crate::pen::Pen;
+use crate::projects;
 use crate::shard::Shard;
 
 struct Roster {
@@ -24,6 +28,9 @@ struct Roster {
     owned: HashMap<AppKey, Owned>,
     tasks: JoinSet<AppKey>,
     letting_go: HashMap<AppKey, AbortOnDropHandle<()>>,
+    /// Until a list is complete, no project is known to be unused.
+    is_complete: bool,
+    releasing: HashMap<String, AbortOnDropHandle<()>>,
 }
 
 struct Owned {
@@ -37,8 +44,9 @@ struct Owned {
 pub(crate) async fn keep(shard: Arc<Shard>) {
     let mut events = watch_applications(&shard.control, shard.config.clone());
     let (mut config, mut slots) = (shard.config.clone(), shard.membership.changes());
-    let (headers, listed, owned, letting_go) = Default::default();
-    let mut roster = Roster { shard, headers, listed, owned, tasks: JoinSet::new(), letting_go };
+    let (headers, listed, owned, letting_go, releasing) = Default::default();
+    let mut roster =
+        Roster { shard, headers, listed, owned, tasks: JoinSet::new(), letting_go, is_complete: false, releasing };
     loop {
         tokio::select! {
             Some(event) = events.next() => roster.learn(event),
@@ -50,33 +58,65 @@ pub(crate) async fn keep(shard: Arc<Shard>) {
             }
             else => std::future::pending().await,
         }
+        roster.release_projects();
     }
 }
 
 impl Roster {
     fn learn(&mut self, event: AppEvent) {
         match event {
-            AppEvent::Listing => self.listed.clear(),
+            AppEvent::Listing => (self.listed, self.is_complete) = (HashSet::new(), false),
             AppEvent::Listed(object) => {
                 self.listed.insert(object.header.key.clone());
                 self.update(object);
             }
             AppEvent::ListDone => {
                 let listed = std::mem::take(&mut self.listed);
-                let gone: Vec<_> = self.headers.extract_if(|key, _| !listed.contains(key)).collect();
-                gone.iter().for_each(|(key, _)| self.settle(key, None));
+                let gone: Vec<_> = self.headers.keys().filter(|key| !listed.contains(key)).cloned().collect();
+                gone.iter().for_each(|key| self.remove(key));
+                self.is_complete = true;
             }
             AppEvent::Applied(object) => self.update(object),
-            AppEvent::Deleted(object) => {
-                self.headers.remove(&object.header.key);
-                self.settle(&object.header.key, None);
-            }
+            AppEvent::Deleted(object) => self.remove(&object.header.key),
+        }
+    }
+
+    fn remove(&mut self, key: &AppKey) {
+        self.headers.remove(key);
+        self.shard.instances.lock().remove(&self.instance(key));
+        self.settle(key, None);
+    }
+
+    fn instance(&self, key: &AppKey) -> String {
+        key.instance_name(&self.shard.config.borrow().namespace)
+    }
+
+    /// While clusters are claimed one by one, Argo CD's controller sees to this.
+    fn release_projects(&mut self) {
+        let config = self.shard.config.borrow().clone();
+        let is_used = |project: &Project| {
+            let is_member = |app: &AppHeader| {
+                app.project == project.name && permits_home(project, &app.key.namespace, &config.namespace).is_ok()
+            };
+            project.malformed.is_some() || self.headers.values().any(is_member)
+        };
+        let may_release = self.is_complete && config.settings.clusters == ClusterScope::All;
+        let unused =
+            config.projects.iter().filter(|project| may_release && projects::is_held(project) && !is_used(project));
+        let unused: Vec<_> = unused.map(|project| &project.name).collect();
+        self.releasing.retain(|name, _| unused.contains(&name));
+        for name in unused {
+            let release = || projects::release(self.shard.control.clone(), config.namespace.clone(), name.clone());
+            self.releasing.entry(name.clone()).or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(release())));
         }
     }
 
     fn update(&mut self, object: AppObject) {
         let key = object.header.key.clone();
         let old = self.headers.insert(key.clone(), object.header.clone());
+        if old.is_none() {
+            self.shard.instances.lock().insert(self.instance(&key));
+        }
         // Versions only go back when etcd is restored, and then all that a task remembers is of a lost future.
         let restored =
             old.is_some_and(|old| version_of(&old.resource_version) > version_of(&object.header.resource_version));

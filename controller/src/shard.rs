@@ -1,13 +1,17 @@
 //! What all applications of a shard share.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use argosy_kubernetes::control::Config;
 use argosy_kubernetes::{Client, WriteOptions};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
 use crate::budget::Budget;
 use crate::cluster::Clusters;
+use crate::events::Events;
+use crate::journal::Journal;
 use crate::membership::Membership;
 use crate::queue::Gate;
 use crate::sources::Sources;
@@ -22,6 +26,10 @@ pub(crate) struct Shard {
     pub(crate) membership: Membership,
     pub(crate) sources: Sources,
     pub(crate) clusters: Arc<Clusters>,
+    pub(crate) events: Events,
+    pub(crate) journal: Journal,
+    /// Every application of the fleet, by its name in tracking ids.
+    pub(crate) instances: Mutex<HashSet<String>>,
     /// For requests to API servers.
     pub(crate) requests: Gate,
     pub(crate) renders: Gate,
@@ -36,9 +44,13 @@ impl Shard {
         membership: Membership,
         budget: Budget,
         sources: Sources,
+        journal: Journal,
     ) -> Arc<Self> {
         Arc::new(Self {
             clusters: Clusters::new(control.clone(), budget, config.clone()),
+            events: Events::start(control.clone()),
+            journal,
+            instances: Mutex::default(),
             control,
             config,
             membership,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use argosy_proto::coordinator::coordinator_client::CoordinatorClient;
 use argosy_proto::coordinator::{ListWatchUsageRequest, WatchUsage};
 use argosy_service::Dialer;
-use axum::extract::{Request, State};
+use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
 use axum::http::header::HOST;
 use axum::http::uri::Authority;
@@ -19,14 +19,23 @@ use axum::{Json, Router};
 use crate::coordinator::Coordinator;
 use crate::grpc::LARGEST_MESSAGE;
 use crate::overview::{self, Overview};
+use crate::why;
 
 /// Answers with an [`Overview`].
 pub const SHARDS_PATH: &str = "/api/v1/shards";
+/// Followed by `/NAMESPACE/NAME`, answers with a list of [`why::Refresh`].
+pub const REFRESHES_PATH: &str = "/api/v1/refreshes";
+/// Answers with a [`why::Ranking`].
+pub const NOISE_PATH: &str = "/api/v1/noise";
 
 const LEADER_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) fn routes(coordinator: Arc<Coordinator>, dialer: Dialer, hosts: Vec<String>) -> Router {
-    let router = Router::new().route(SHARDS_PATH, get(shards)).with_state((coordinator, dialer));
+    let router = Router::new()
+        .route(SHARDS_PATH, get(shards))
+        .route(&format!("{REFRESHES_PATH}/{{namespace}}/{{name}}"), get(refreshes))
+        .route(NOISE_PATH, get(noise))
+        .with_state((coordinator, dialer));
     router.layer(middleware::from_fn_with_state(Arc::from(hosts), check_host))
 }
 
@@ -46,6 +55,28 @@ async fn shards(State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>)
         overview.set_watches(usage);
     }
     Json(overview).into_response()
+}
+
+async fn refreshes(
+    State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>,
+    Path((namespace, name)): Path<(String, String)>,
+) -> Response {
+    match why::refreshes(&coordinator, &dialer, namespace, name).await {
+        Ok(refreshes) => Json(refreshes).into_response(),
+        Err(silent) if silent.is_empty() => (
+            StatusCode::NOT_FOUND,
+            "no shard owns this application: it does not exist, is skipped, or is being moved\n",
+        )
+            .into_response(),
+        Err(silent) => {
+            (StatusCode::BAD_GATEWAY, format!("its shard may be one that does not answer: {}\n", silent.join(", ")))
+                .into_response()
+        }
+    }
+}
+
+async fn noise(State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>) -> Json<why::Ranking> {
+    Json(why::ranking(&coordinator, &dialer).await)
 }
 
 async fn ask_leader(dialer: &Dialer, address: &str) -> anyhow::Result<Vec<WatchUsage>> {

@@ -11,11 +11,12 @@ mod grpc;
 mod metrics;
 pub mod overview;
 mod webhook;
+pub mod why;
 
 use std::net::SocketAddr;
 
 use anyhow::Context;
-pub use api::SHARDS_PATH;
+pub use api::{NOISE_PATH, REFRESHES_PATH, SHARDS_PATH};
 use argosy_coordination::Store;
 use argosy_kubernetes::ControlOptions;
 use argosy_kubernetes::control::watch_config;

@@ -66,6 +66,7 @@ impl App {
                 self.recheck_in(judgement.retry_in);
                 if let Some(problem) = judgement.problem {
                     problems.push(problem);
+                    self.announce_outage(&scene, app);
                     status::record(app, &revisions, None, now());
                     status::set_conditions(&mut app.status, problems, now());
                 }
@@ -73,6 +74,9 @@ impl App {
             }
         };
         self.with_cluster.reset();
+        self.announce_outage(&scene, app);
+        self.monitor_orphans(&scene, app, desired.as_ref());
+        problems.extend(self.orphan_warning(app));
 
         let mut comparison = compare(app, &observation);
         problems.append(&mut comparison.problems);

@@ -4,22 +4,25 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::allowance::Allowance;
 use crate::inbox::{Cause, ObjectChange};
 
-/// So many changes of health pass at once, and then one for each `CHANGE_INTERVAL`.
-const BURST: u32 = 6;
-const CHANGE_INTERVAL: Duration = Duration::from_secs(15);
+const CHANGES: Allowance = Allowance::new(6, Duration::from_secs(15));
 /// New words for the same health wait this long, and twice as long each time that they go on changing.
 const FIRST_WORDING_DELAY: Duration = Duration::from_secs(10);
 const LONGEST_WORDING_DELAY: Duration = Duration::from_secs(600);
 
-#[derive(Default)]
 pub(super) struct Damper {
-    /// When the whole burst will be available again.
-    rested_at: Option<Instant>,
+    changes: Allowance,
     wording_due: Option<Instant>,
     /// The latest refresh for wording alone, and how long it had waited.
     last_wording: Option<(Instant, Duration)>,
+}
+
+impl Default for Damper {
+    fn default() -> Self {
+        Self { changes: CHANGES, wording_due: None, last_wording: None }
+    }
 }
 
 impl Damper {
@@ -37,12 +40,9 @@ impl Damper {
                 return Some(due);
             }
         } else if causes.iter().all(|cause| is(cause, ObjectChange::Health) || is(cause, ObjectChange::HealthMessage)) {
-            let rested_at = self.rested_at.unwrap_or(now).max(now);
-            let lacking = (rested_at - now).saturating_sub(CHANGE_INTERVAL * (BURST - 1));
-            if !lacking.is_zero() {
-                return Some(now + lacking);
+            if let Err(due) = self.changes.take(now) {
+                return Some(due);
             }
-            self.rested_at = Some(rested_at + CHANGE_INTERVAL);
         } else {
             self.last_wording = None;
         }

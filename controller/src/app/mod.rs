@@ -1,11 +1,13 @@
 //! One application's task: it sleeps until it has a cause, makes one pass, and sleeps again.
 
+mod announce;
 mod comparison;
 mod damper;
 mod deletion;
 mod executor;
 mod news;
 mod operation;
+mod orphans;
 mod patience;
 mod record;
 mod scene;
@@ -26,6 +28,7 @@ use damper::Damper;
 pub(crate) use executor::{Executor, let_go};
 use jiff::Timestamp;
 use operation::Run;
+use orphans::Orphans;
 use patience::Patience;
 use record::Record;
 use target::Target;
@@ -33,7 +36,9 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use crate::allowance::Allowance;
 use crate::cluster::{Cluster, Halt, View};
+use crate::events;
 use crate::inbox::{Cause, Inbox};
 use crate::membership::Fenced;
 use crate::metrics::{AppSeries, METRICS};
@@ -73,6 +78,10 @@ struct App {
     with_sources: Patience,
     with_cluster: Patience,
     with_writes: Patience,
+    /// The status that we wrote last reports an outage.
+    shows_outage: bool,
+    orphans: Option<Orphans>,
+    event_allowance: Allowance,
     series: AppSeries,
 }
 
@@ -128,6 +137,7 @@ pub(crate) async fn run(
     inbox: Arc<Inbox>,
     pen: Arc<Pen>,
 ) {
+    shard.journal.open(&header.key);
     let span = tracing::info_span!("app", name = %header.key);
     let work = async {
         let record = Record::first(&shard, &header, object).await;
@@ -137,6 +147,7 @@ pub(crate) async fn run(
         () = pen.laid_down() => {}
         () = work.instrument(span) => {}
     }
+    shard.journal.close(&header.key);
 }
 
 impl App {
@@ -164,6 +175,9 @@ impl App {
             with_sources: Patience::default(),
             with_cluster: Patience::default(),
             with_writes: Patience::default(),
+            shows_outage: false,
+            orphans: None,
+            event_allowance: events::FOR_AN_APPLICATION,
             series: AppSeries::default(),
         })
     }
@@ -172,15 +186,25 @@ impl App {
         self.series.show(&self.record.app, &self.cluster_key);
         loop {
             self.await_cause().await;
-            let started = Instant::now();
+            let (started, version) = (Instant::now(), self.record.header.resource_version.clone());
             // Boxed, so that a sleeping task does not hold the memory of a pass.
             Box::pin(self.insist()).await;
             let causes = std::mem::take(&mut self.causes);
-            METRICS.refreshes.with_label_values(&[causes.first().unwrap_or(&Cause::Timer).label()]).inc();
-            let labels = [&self.record.header.key.namespace, &self.cluster_key];
-            METRICS.reconciles.with_label_values(&labels).observe(started.elapsed().as_secs_f64());
-            tracing::debug!(?causes, "refreshed");
+            if causes != [Cause::Orphans] {
+                self.note_refresh(causes, started.elapsed(), version != self.record.header.resource_version);
+            }
         }
+    }
+
+    fn note_refresh(&self, causes: Vec<Cause>, took: Duration, has_written: bool) {
+        let (key, app) = (&self.record.header.key, &self.record.app);
+        METRICS.refreshes.with_label_values(&[causes.first().unwrap_or(&Cause::Timer).label()]).inc();
+        METRICS.reconciles.with_label_values(&[&key.namespace, &self.cluster_key]).observe(took.as_secs_f64());
+        let syncing = if lifecycle::running(app).is_some() { ", syncing" } else { "" };
+        let unchanged = if has_written { "" } else { " (no change)" };
+        let outcome = format!("{:?}, {:?}{syncing}{unchanged}", app.status.sync_code(), app.status.health_code());
+        tracing::debug!(?causes, outcome, "refreshed");
+        self.shard.journal.note(key, causes, outcome);
     }
 
     /// Makes passes until one gets through.
@@ -212,12 +236,15 @@ impl App {
     }
 
     async fn pass(&mut self) -> Result<(), Interrupt> {
-        self.due = None;
         let header = &self.record.header;
         // The roster may not know yet.
         if !self.config.manages(header) || self.config.cluster_key(&header.destination) != self.cluster_key {
+            self.due = None;
             return Ok(());
+        } else if self.causes == [Cause::Orphans] {
+            return self.report_orphans().await;
         }
+        self.due = None;
         if self.awaits_executor().await? {
             return Ok(());
         }

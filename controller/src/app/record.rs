@@ -73,7 +73,8 @@ impl App {
             self.series.show(app, &self.cluster_key);
             return Ok(());
         }
-        let (shard, is_bookkeeping) = (self.shard.clone(), self.is_bookkeeping(app));
+        let is_away = self.with_cluster.has_told_of_outage() || self.with_sources.has_told_of_outage();
+        let (shard, is_bookkeeping) = (self.shard.clone(), self.is_bookkeeping(app, is_away));
         let _paced = match is_bookkeeping {
             true => tokio::select! {
                 biased;
@@ -101,7 +102,8 @@ impl App {
         };
         let old = std::mem::replace(&mut self.record, written).app;
         app.clone_from(&self.record.app);
-        self.announce(&old);
+        let was_away = std::mem::replace(&mut self.shows_outage, is_away);
+        self.announce(&old, was_away || is_away);
         Ok(())
     }
 
@@ -118,33 +120,13 @@ impl App {
     }
 
     /// The report of an outage, or a new revision and nothing else.
-    fn is_bookkeeping(&self, app: &Application) -> bool {
+    fn is_bookkeeping(&self, app: &Application, is_away: bool) -> bool {
         let stored = &self.record.app;
         if self.priority(stored) == Priority::Urgent || app.operation.is_some() || !status::is_about_spec(stored) {
             return false;
         }
         let (old, new) = (&stored.status, &app.status);
-        self.with_cluster.has_told_of_outage()
-            || self.with_sources.has_told_of_outage()
+        is_away
             || (old.sync_code(), &old.resources, &old.conditions) == (new.sync_code(), &new.resources, &new.conditions)
-    }
-
-    /// Tells of what a write has changed.
-    fn announce(&mut self, old: &Application) {
-        let app = &self.record.app;
-        self.series.show(app, &self.cluster_key);
-        let state =
-            app.status.operation_state.as_ref().filter(|state| Some(*state) != old.status.operation_state.as_ref());
-        if let Some(state) = state.filter(|state| state.phase.is_finished()) {
-            self.series.count_sync(app, &self.cluster_key);
-            let revisions = state.sync_result.as_ref().map(|result| result.all_revisions().join(", "));
-            tracing::info!(phase = ?state.phase, revisions, outcome = state.message, "sync ended");
-        }
-        if !self.with_cluster.has_told_of_outage() && !self.with_sources.has_told_of_outage() {
-            let is_new = |condition: &&_| !old.status.conditions.contains(condition);
-            if let Some(condition) = app.status.conditions.iter().find(is_new) {
-                tracing::warn!(kind = condition.kind, "{}", condition.message);
-            }
-        }
     }
 }

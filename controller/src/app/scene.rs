@@ -36,7 +36,7 @@ impl App {
             self.enter(app, project, registration).map_err(|reason| vec![reason])
         });
         admitted.map_err(|reasons| {
-            (self.following, self.view, self.cluster) = (None, None, None);
+            (self.following, self.view, self.cluster, self.orphans) = (None, None, None, None);
             reasons.into_iter().map(|reason| ProblemKind::InvalidSpecError.because(reason)).collect()
         })
     }

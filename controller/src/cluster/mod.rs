@@ -5,6 +5,7 @@ mod feed;
 mod metrics;
 mod refusal;
 mod store;
+mod survey;
 mod view;
 mod writer;
 
@@ -20,6 +21,7 @@ pub(crate) use feed::unreadable;
 use feed::{Feed, Scope};
 use parking_lot::Mutex;
 pub(crate) use store::version_of;
+pub(crate) use survey::{Survey, Surveyor};
 use tokio::sync::watch;
 use tokio::time::Instant;
 pub(crate) use view::{Aim, Effort, View};
@@ -46,6 +48,7 @@ pub(crate) struct Cluster {
     budget: Budget,
     config: watch::Receiver<Arc<Config>>,
     feeds: Mutex<HashMap<Scope, Weak<Feed>>>,
+    survey: Mutex<Weak<Survey>>,
     /// When we last wrote a CRD, which the server takes a moment to act on.
     redefined_at: Mutex<Option<Instant>>,
 }
@@ -83,6 +86,7 @@ impl Clusters {
             budget: self.budget.clone(),
             config: self.config.clone(),
             feeds: Mutex::default(),
+            survey: Mutex::default(),
             redefined_at: Mutex::default(),
         });
         open.retain(|_, cluster| cluster.strong_count() > 0);

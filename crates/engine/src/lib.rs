@@ -13,6 +13,7 @@ mod json;
 mod kinds;
 pub mod live;
 pub mod options;
+pub mod orphans;
 pub mod problem;
 pub mod project;
 #[cfg(test)]

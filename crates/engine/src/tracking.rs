@@ -36,6 +36,14 @@ impl Header {
         serde_json::from_slice::<Object>(json).map(|object| object.metadata)
     }
 
+    pub(crate) fn has_owner(&self) -> bool {
+        !self.owner_references.is_empty()
+    }
+
+    pub(crate) fn has_annotation(&self, name: &str) -> bool {
+        self.annotations.contains_key(name)
+    }
+
     /// The application that the object names. A tracking id counts only if it also names this very object:
     /// controllers copy annotations to what they make.
     pub(crate) fn owner(&self, kind: &GroupKind, tracking: &Tracking) -> Option<&str> {
@@ -56,7 +64,7 @@ impl Header {
 
     /// An object with an owner of its own is the garbage collector's business.
     pub(crate) fn claimant(&self, kind: &GroupKind, tracking: &Tracking) -> Option<&str> {
-        self.owner(kind, tracking).filter(|_| self.owner_references.is_empty())
+        self.owner(kind, tracking).filter(|_| !self.has_owner())
     }
 }
 

@@ -94,6 +94,16 @@ pub fn set_conditions(status: &mut Status, mut problems: Vec<Problem>, now: Time
     status.conditions = conditions;
 }
 
+/// Replaces the conditions of one type only.
+pub fn replace_conditions(status: &mut Status, kind: ProblemKind, problem: Option<Problem>, now: Timestamp) {
+    if reported(status, kind).ne(problem.clone()) {
+        let others =
+            status.conditions.iter().filter_map(|each| Some(ProblemKind::parse(&each.kind)?.because(&each.message)));
+        let problems = others.filter(|other| other.kind != kind).chain(problem).collect();
+        set_conditions(status, problems, now);
+    }
+}
+
 /// The problems of one type that the status reports.
 pub fn reported(status: &Status, kind: ProblemKind) -> impl Iterator<Item = Problem> {
     let matching = status.conditions.iter().filter(move |condition| ProblemKind::parse(&condition.kind) == Some(kind));

@@ -77,6 +77,22 @@ impl Discovery {
         self.find(group, kind, |_| true)
     }
 
+    /// Each kind once, at its most preferred version.
+    pub fn preferred_resources(&self) -> Vec<Resource> {
+        let groups = self.core.groups.iter().chain(&self.named.groups);
+        let kinds = groups.flat_map(|group| {
+            group.versions.iter().flat_map(|version| &version.kinds).map(|kind| (&group.name, &kind.name))
+        });
+        let served =
+            kinds.collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(|(group, kind)| {
+                match self.preferred(group, kind) {
+                    Lookup::Served(resource) => Some(resource),
+                    Lookup::Absent | Lookup::Unknown => None,
+                }
+            });
+        served.collect()
+    }
+
     /// As Argo CD gives them to Helm: `apps/v1` and `apps/v1/Deployment`, sorted, for all that can be watched.
     pub fn api_versions(&self) -> Vec<String> {
         let mut all = Vec::new();
