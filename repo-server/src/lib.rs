@@ -3,6 +3,8 @@
 //! `git` turns a revision into a snapshot of a `tree`. `plan` turns that and a source into a `recipe`, whose key is
 //! looked up in the `cache`. On a miss, the `workshop` carries the recipe out. `renderer` ties these together.
 
+mod browse;
+mod browser;
 mod cache;
 mod failure;
 mod git;
@@ -19,17 +21,18 @@ mod standalone;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod versions;
 mod workshop;
 
 use std::fs::File;
 use std::path::Path;
 
 use anyhow::Context;
+use argosy_model::versions;
 use argosy_proto::repo::repo_server_server::RepoServerServer;
 use argosy_service::{Role, Service};
 use tonic::service::Routes;
 
+pub use crate::browser::Browser;
 use crate::cache::{Cache, SharedCache};
 pub use crate::options::Options;
 use crate::renderer::Renderer;

@@ -5,7 +5,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use argosy_proto::repo::{RenderRequest, Repository};
+use argosy_proto::repo::{BrowseRequest, Found, RenderRequest, Repository};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
@@ -74,6 +74,13 @@ impl Renderer {
             refs.insert(other.name.clone(), self.snapshot(other.repository.as_ref(), &other.revision).await);
         }
         self.render_from(request, Snapshots { source, refs }).await
+    }
+
+    pub(crate) async fn browse(&self, request: BrowseRequest) -> Result<Vec<Found>> {
+        let repository = request.repository.clone().unwrap_or_default();
+        let snapshot = self.repositories.remote(&repository).await?.snapshot(&request.commit).await?;
+        let _turn = self.planners.acquire().await;
+        spawn_blocking(move || crate::browse::browse(&snapshot, &request)).await?
     }
 
     async fn snapshot(&self, repository: Option<&Repository>, revision: &str) -> Result<Snapshot> {

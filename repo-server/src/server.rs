@@ -6,7 +6,8 @@ use argosy_proto::repo::render_response::Part;
 use argosy_proto::repo::repo_server_server::RepoServer;
 use argosy_proto::repo::resolution::Outcome;
 use argosy_proto::repo::{
-    CapabilitiesNeeded, RenderRequest, RenderResponse, Resolution, ResolveRequest, ResolveResponse, Summary,
+    BrowseRequest, BrowseResponse, CapabilitiesNeeded, RenderRequest, RenderResponse, Resolution, ResolveRequest,
+    ResolveResponse, Summary, browse_response,
 };
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
@@ -36,6 +37,16 @@ impl RepoServer for Renderer {
         }
         let listing_age_ms = listings.iter().min().map_or(0, |began| began.elapsed().as_millis() as u64);
         Ok(Response::new(ResolveResponse { resolutions, listing_age_ms }))
+    }
+
+    type BrowseStream = BoxStream<'static, Result<BrowseResponse, Status>>;
+
+    async fn browse(&self, request: Request<BrowseRequest>) -> Result<Response<Self::BrowseStream>, Status> {
+        let parts = match Renderer::browse(self, request.into_inner()).await {
+            Ok(found) => found.into_iter().map(browse_response::Part::Found).collect(),
+            Err(failure) => vec![browse_response::Part::Failure(failure.into())],
+        };
+        Ok(Response::new(stream::iter(parts).map(|part| Ok(BrowseResponse { part: Some(part) })).boxed()))
     }
 
     type RenderStream = BoxStream<'static, Result<RenderResponse, Status>>;

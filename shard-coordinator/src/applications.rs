@@ -1,4 +1,4 @@
-//! Counts the Applications that need an owner.
+//! Counts the Applications and ApplicationSets that need an owner.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use argosy_coordination::clock;
 use argosy_kubernetes::Client;
-use argosy_kubernetes::control::{AppEvent, AppHeader, Config, watch_applications};
+use argosy_kubernetes::control::{AppEvent, AppHeader, Config, watch_applications, watch_sets};
 use argosy_model::application::AppKey;
 use argosy_sharding::{Census, Point};
 use futures::{Stream, StreamExt};
@@ -19,16 +19,22 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 /// The first census comes once all Applications have been listed, and another after each change that can matter.
 pub(crate) fn count(client: &Client, config: watch::Receiver<Arc<Config>>) -> mpsc::Receiver<Census> {
     let (sender, censuses) = mpsc::channel(1);
-    tokio::spawn(follow(watch_applications(client, config.clone()), config, sender));
+    tokio::spawn(follow(
+        watch_applications(client, config.clone()),
+        watch_sets(client, config.clone()),
+        config,
+        sender,
+    ));
     censuses
 }
 
 async fn follow(
     mut events: impl Stream<Item = AppEvent> + Unpin,
+    mut set_events: impl Stream<Item = AppEvent> + Unpin,
     mut config: watch::Receiver<Arc<Config>>,
     censuses: mpsc::Sender<Census>,
 ) {
-    let mut index = Index::default();
+    let (mut index, mut sets) = (Index::default(), Index::default());
     let (mut outdated, mut not_before) = (false, clock::now());
     loop {
         let room = async {
@@ -40,10 +46,11 @@ async fn follow(
                 Some(event) => outdated |= index.record(event),
                 None => return,
             },
+            Some(event) = set_events.next() => outdated |= sets.record(event),
             Ok(()) = config.changed() => outdated = true,
             Ok(room) = room => {
                 let (started, config) = (clock::now(), config.borrow_and_update().clone());
-                room.send(index.census(&config));
+                room.send(index.census(&sets, &config));
                 (outdated, not_before) = (false, started + SHORTEST_PAUSE.max((clock::now() - started) * 10));
             }
         }
@@ -77,15 +84,19 @@ impl Index {
         false
     }
 
-    fn census(&self, config: &Config) -> Census {
+    /// Applications do not wait for the list of sets, whose CRD may be missing.
+    fn census(&self, sets: &Self, config: &Config) -> Census {
         let managed = self.current.iter().flat_map(Entries::values).filter(|(app, _)| config.manages(app));
-        managed.map(|(app, point)| (config.cluster_key(&app.destination), *point)).collect()
+        let sets = sets.current.iter().flat_map(Entries::values).map(|(_, point)| *point);
+        let labelled = config.clusters_to_label().map(|(secret, _)| Point::of(&secret.namespace, &secret.name));
+        let others = sets.chain(labelled).map(|point| (point.set_pool(), point));
+        managed.map(|(app, point)| (config.cluster_key(&app.destination), *point)).chain(others).collect()
     }
 }
 
 /// Returns whether anything but the application's status or sources changed.
 fn insert(entries: &mut Entries, header: AppHeader) -> bool {
-    let header = AppHeader { uid: String::new(), resource_version: String::new(), ..header };
+    let header = AppHeader { uid: String::new(), resource_version: String::new(), controller: None, ..header };
     let is_news = entries.get(&header.key).is_none_or(|(known, _)| *known != header);
     if is_news {
         let point = Point::of(&header.key.namespace, &header.key.name);
@@ -113,7 +124,7 @@ mod tests {
     async fn only_complete_lists_and_real_changes_are_counted() {
         let (_config, config) = watch::channel(Arc::new(Config { namespace: "argocd".to_owned(), ..<_>::default() }));
         let ((events, stream), (sender, mut censuses)) = (mpsc::unbounded_channel(), mpsc::channel(1));
-        tokio::spawn(follow(UnboundedReceiverStream::new(stream), config, sender));
+        tokio::spawn(follow(UnboundedReceiverStream::new(stream), futures::stream::pending(), config, sender));
         let mut after = async |batch: Vec<AppEvent>| {
             batch.into_iter().for_each(|event| events.send(event).unwrap());
             Some(timeout(Duration::from_secs(60), censuses.recv()).await.ok()??.weight("", HashRange::WHOLE))

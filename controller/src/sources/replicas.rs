@@ -9,7 +9,9 @@ use std::time::Duration;
 use argosy_model::repository::normalize_url;
 use argosy_proto::repo::render_response::Part;
 use argosy_proto::repo::repo_server_client::RepoServerClient;
-use argosy_proto::repo::{Failure, RenderRequest, Repository, ResolveRequest, ResolveResponse, Summary};
+use argosy_proto::repo::{
+    BrowseRequest, Failure, Found, RenderRequest, Repository, ResolveRequest, ResolveResponse, Summary, browse_response,
+};
 use argosy_service::{Backoff, Dialer};
 use bytes::Bytes;
 use futures::future::{BoxFuture, join_all};
@@ -46,6 +48,7 @@ pub(super) enum Reply {
 pub(super) trait RepoServers: Send + Sync {
     fn resolve(&self, request: ResolveRequest) -> BoxFuture<'_, Result<ResolveResponse, SourceError>>;
     fn render(&self, request: RenderRequest) -> BoxFuture<'_, Result<Reply, SourceError>>;
+    fn browse(&self, request: BrowseRequest) -> BoxFuture<'_, Result<Vec<Found>, SourceError>>;
 }
 
 pub(super) struct Replicas {
@@ -73,6 +76,23 @@ struct Replica {
 }
 
 impl RepoServers for Replicas {
+    fn browse(&self, request: BrowseRequest) -> BoxFuture<'_, Result<Vec<Found>, SourceError>> {
+        Box::pin(async move {
+            let (url, request) = (url_of(request.repository.as_ref()), &request);
+            let receive = |mut client: RepoServerClient<Channel>| async move {
+                let (mut stream, mut all) = (client.browse(request.clone()).await?.into_inner(), Vec::new());
+                while let Some(response) = stream.message().await? {
+                    match response.part.ok_or_else(|| Status::unimplemented("a reply of an unknown kind"))? {
+                        browse_response::Part::Found(found) => all.push(found),
+                        browse_response::Part::Failure(failure) => return Ok(Err(failure.into())),
+                    }
+                }
+                Ok(Ok(all))
+            };
+            self.call(&url, RENDER_DEADLINE, receive).await?
+        })
+    }
+
     fn resolve(&self, request: ResolveRequest) -> BoxFuture<'_, Result<ResolveResponse, SourceError>> {
         Box::pin(async move {
             let (url, request) = (url_of(request.repository.as_ref()), &request);

@@ -19,7 +19,7 @@ mod verbs;
 mod watch;
 
 pub use client::Client;
-pub use discovery::{Discovery, Lookup, discover};
+pub use discovery::{Discovery, Lookup, discover, server_version};
 pub use error::{Cause, Error, ErrorKind};
 pub use kubeconfig::ControlOptions;
 pub use list::Page;

@@ -112,7 +112,7 @@ impl Target {
 
     /// The server decodes before it routes, so encoding cannot make these safe: deleting the name "" would delete
     /// the whole collection.
-    fn segment(mut self, name: &str) -> Result<Self, Error> {
+    pub(crate) fn segment(mut self, name: &str) -> Result<Self, Error> {
         if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
             return Err(Error::invalid(format!("{name:?} is not a valid name")));
         }

@@ -137,6 +137,20 @@ impl Client {
             .await
     }
 
+    /// As [`Self::merge_patch`], on the `status` subresource.
+    pub async fn merge_patch_status(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+        patch: impl Into<Bytes>,
+        options: WriteOptions<'_>,
+    ) -> Result<Bytes, Error> {
+        let target = options.add_to(resource.object(namespace, name)?.segment("status")?);
+        self.exchange(resource, Request::write(Method::PATCH, target, "application/merge-patch+json", patch.into()))
+            .await
+    }
+
     /// RFC 6902. A `test` that fails is reported as invalid, not as a conflict.
     pub async fn json_patch(
         &self,

@@ -15,4 +15,5 @@ pub mod selector;
 pub mod settings;
 pub mod source;
 pub mod status;
+pub mod versions;
 pub mod yaml;

@@ -31,6 +31,10 @@ enum Operator {
 }
 
 impl LabelSelector {
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(&value.0))
             && self.match_expressions.iter().all(|requirement| requirement.holds(labels.get(&requirement.key)))

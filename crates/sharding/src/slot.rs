@@ -15,6 +15,12 @@ impl Point {
     pub fn of(namespace: &str, name: &str) -> Self {
         Self((digest(&[namespace, name]) >> 32) as u32)
     }
+
+    /// The pool of an ApplicationSet at this point. There are several, since a light pool is never split over shards.
+    pub fn set_pool(self) -> &'static str {
+        const POOLS: [&str; 8] = ["sets-1", "sets-2", "sets-3", "sets-4", "sets-5", "sets-6", "sets-7", "sets-8"];
+        POOLS[self.0 as usize % POOLS.len()]
+    }
 }
 
 /// The points that begin with the first `depth` bits of `first`.

@@ -1,5 +1,6 @@
 //! The service against a real git server and the real tools.
 
+mod browse;
 mod caching;
 mod directory;
 mod git;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use argosy_kubernetes::control::Config;
 use argosy_proto::coordinator::{self, Announcement};
 use argosy_proto::repo::resolution::Outcome;
-use argosy_proto::repo::{Failure, RenderRequest, Resolution, ResolveRequest, ResolveResponse};
+use argosy_proto::repo::{BrowseRequest, Failure, Found, RenderRequest, Resolution, ResolveRequest, ResolveResponse};
 use futures::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -60,6 +60,10 @@ impl HostState {
 }
 
 impl RepoServers for Host {
+    fn browse(&self, _: BrowseRequest) -> BoxFuture<'_, Result<Vec<Found>, SourceError>> {
+        panic!("only generators browse")
+    }
+
     fn resolve(&self, request: ResolveRequest) -> BoxFuture<'_, Result<ResolveResponse, SourceError>> {
         let mut state = self.0.lock();
         let (answer, latency) = (state.answer(request), state.latency);

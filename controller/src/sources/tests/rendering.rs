@@ -7,8 +7,8 @@ use argosy_model::source::Source;
 use argosy_proto::repo::render_response::Part;
 use argosy_proto::repo::repo_server_server::{RepoServer, RepoServerServer};
 use argosy_proto::repo::{
-    CapabilitiesNeeded, ChartRepositoriesNeeded, Failure, RenderRequest, RenderResponse, ResolveRequest,
-    ResolveResponse, Summary,
+    BrowseRequest, BrowseResponse, CapabilitiesNeeded, ChartRepositoriesNeeded, Failure, RenderRequest, RenderResponse,
+    ResolveRequest, ResolveResponse, Summary,
 };
 use argosy_service::Dialer;
 use bytes::Bytes;
@@ -33,6 +33,12 @@ struct Scripted(Mutex<Vec<RenderRequest>>);
 
 #[tonic::async_trait]
 impl RepoServer for Scripted {
+    type BrowseStream = futures::stream::Empty<Result<BrowseResponse, Status>>;
+
+    async fn browse(&self, _: Request<BrowseRequest>) -> Result<Response<Self::BrowseStream>, Status> {
+        panic!("only generators browse")
+    }
+
     type RenderStream = BoxStream<'static, Result<RenderResponse, Status>>;
 
     async fn resolve(&self, _: Request<ResolveRequest>) -> Result<Response<ResolveResponse>, Status> {

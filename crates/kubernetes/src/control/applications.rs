@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use argosy_model::application::{AppKey, Destination};
 use argosy_model::cluster::skips_reconcile;
+use argosy_model::glob::NameList;
+use argosy_model::settings::Settings;
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -59,6 +61,8 @@ pub struct AppHeader {
     pub project: String,
     pub destination: Destination,
     pub skip_reconcile: bool,
+    /// The UID of the object that controls it, such as an ApplicationSet.
+    pub controller: Option<Box<str>>,
     /// The value of [`EXECUTOR_ANNOTATION`].
     pub executor: Option<String>,
 }
@@ -78,6 +82,13 @@ struct Metadata {
     uid: String,
     resource_version: String,
     annotations: Option<Annotations>,
+    owner_references: Option<Vec<Owner>>,
+}
+
+#[derive(Deserialize)]
+struct Owner {
+    uid: Box<str>,
+    controller: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -107,6 +118,8 @@ impl AppHeader {
         Ok(Self {
             key: AppKey { namespace: metadata.namespace, name: metadata.name },
             uid: metadata.uid,
+            controller: (metadata.owner_references.into_iter().flatten())
+                .find_map(|owner| owner.controller?.then_some(owner.uid)),
             resource_version: metadata.resource_version,
             project: spec.project.as_str().filter(|name| !name.is_empty()).unwrap_or("default").to_owned(),
             destination: Destination { server, name, namespace, ..Destination::default() },
@@ -120,32 +133,42 @@ impl AppHeader {
 /// setting changes. The stream outlasts any failure, and ends when `config` is no longer kept current.
 pub fn watch_applications(client: &Client, config: watch::Receiver<Arc<Config>>) -> BoxStream<'static, AppEvent> {
     let client = client.clone();
-    scoped(config, move |namespace| {
-        let resource = application_resource();
-        logging_failures(resource.to_string(), client.mirror(&resource, namespace, None))
-    })
+    scoped(
+        config,
+        |settings| Some(&settings.application_namespaces),
+        move |namespace| {
+            let resource = application_resource();
+            logging_failures(resource.to_string(), client.mirror(&resource, namespace, None))
+        },
+    )
 }
 
+/// `further` gives the namespaces to follow besides the control namespace, or `None` to follow nothing.
 pub(super) fn scoped(
     config: watch::Receiver<Arc<Config>>,
+    further: fn(&Settings) -> Option<&NameList>,
     mirror: impl Fn(Option<&str>) -> BoxStream<'static, MirrorEvent> + Send + 'static,
 ) -> BoxStream<'static, AppEvent> {
     let open = move |()| {
         config.has_changed().ok()?;
         let (scope, mut updates) = (config.borrow().clone(), config.clone());
-        let namespaces = scope.settings.application_namespaces.clone();
-        let events = mirror(namespaces.is_empty().then_some(&scope.namespace));
-        let outdated =
-            async move { drop(updates.wait_for(|new| new.settings.application_namespaces != namespaces).await) };
-        Some(events.filter_map(move |event| ready(decode(event, &scope))).take_until(outdated))
+        let namespaces = further(&scope.settings).cloned();
+        let events = match &namespaces {
+            Some(namespaces) => mirror(namespaces.is_empty().then_some(&scope.namespace)),
+            None => stream::iter([MirrorEvent::Listing, MirrorEvent::ListDone]).chain(stream::pending()).boxed(),
+        };
+        let outdated = async move { drop(updates.wait_for(|new| further(&new.settings) != namespaces.as_ref()).await) };
+        let covers =
+            move |name: &str| name == scope.namespace || further(&scope.settings).is_some_and(|all| all.matches(name));
+        Some(events.filter_map(move |event| ready(decode(event, &covers))).take_until(outdated))
     };
     stream::iter(std::iter::repeat(()).map_while(open)).flatten().boxed()
 }
 
-fn decode(event: MirrorEvent, scope: &Config) -> Option<AppEvent> {
+fn decode(event: MirrorEvent, covers: impl Fn(&str) -> bool) -> Option<AppEvent> {
     let object = |raw: Bytes| {
         let header = AppHeader::parse(&raw).inspect_err(|_| tracing::warn!("an Application has bad metadata")).ok()?;
-        scope.covers_namespace(&header.key.namespace).then_some(AppObject { header, raw })
+        covers(&header.key.namespace).then_some(AppObject { header, raw })
     };
     match event {
         MirrorEvent::Listing => Some(AppEvent::Listing),

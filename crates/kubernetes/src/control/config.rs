@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use argosy_model::application::Destination;
-use argosy_model::cluster::Clusters;
+use argosy_model::cluster::{Cluster, Clusters};
 use argosy_model::project::{Project, ProjectError, Projects};
 use argosy_model::repository::Repositories;
 use argosy_model::settings::{ClusterScope, Settings};
@@ -35,17 +35,22 @@ impl Config {
 
     /// Whether Argosy may act for this application at all, writing its status included.
     pub fn manages(&self, app: &AppHeader) -> bool {
-        let cluster = self.clusters.identify(&app.destination);
-        let is_ours = match self.settings.clusters {
+        self.manages_cluster(self.clusters.identify(&app.destination))
+            && !app.skip_reconcile
+            && self.covers_namespace(&app.key.namespace)
+    }
+
+    pub(super) fn manages_cluster(&self, cluster: Option<&Cluster>) -> bool {
+        match self.settings.clusters {
             // On a claimed cluster, skip-reconcile is meant for Argo CD.
             _ if cluster.is_some_and(|cluster| cluster.is_claimed()) => true,
             ClusterScope::All => !cluster.is_some_and(|cluster| cluster.skips_reconcile()),
             ClusterScope::Claimed => false,
-        };
-        is_ours && !app.skip_reconcile && self.covers_namespace(&app.key.namespace)
+        }
     }
 
-    pub(super) fn covers_namespace(&self, namespace: &str) -> bool {
+    /// Whether Applications may be in this namespace.
+    pub fn covers_namespace(&self, namespace: &str) -> bool {
         namespace == self.namespace || self.settings.application_namespaces.matches(namespace)
     }
 }

@@ -6,6 +6,7 @@ mod config;
 mod follow;
 mod inputs;
 mod secrets;
+mod sets;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ pub use follow::watch_config;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 pub use secrets::{Secrets, watch_secrets};
+pub use sets::{set_resource, watch_sets};
 
 use crate::MirrorEvent;
 

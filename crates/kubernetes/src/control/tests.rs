@@ -129,11 +129,15 @@ async fn which_applications_are_managed() {
 #[tokio::test(start_paused = true)]
 async fn applications_are_listed_anew_when_their_namespaces_change() {
     let mut feed = Feed::start().await;
-    let mut events = applications::scoped(feed.config.clone(), |namespace| {
-        let app = |namespace| Listed(json!({"metadata": {"namespace": namespace}}).to_string().into());
-        let apps = namespace.map_or(vec!["argocd", "team-a", "stranger"], |one| vec![one]).into_iter().map(app);
-        stream::iter(apps.collect::<Vec<_>>()).chain(stream::pending()).boxed()
-    });
+    let mut events = applications::scoped(
+        feed.config.clone(),
+        |settings| Some(&settings.application_namespaces),
+        |namespace| {
+            let app = |namespace| Listed(json!({"metadata": {"namespace": namespace}}).to_string().into());
+            let apps = namespace.map_or(vec!["argocd", "team-a", "stranger"], |one| vec![one]).into_iter().map(app);
+            stream::iter(apps.collect::<Vec<_>>()).chain(stream::pending()).boxed()
+        },
+    );
     let mut listed = || -> Vec<_> {
         std::iter::from_fn(|| match events.next().now_or_never()?? {
             AppEvent::Listed(app) => Some(app.header.key.namespace),

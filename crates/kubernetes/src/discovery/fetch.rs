@@ -34,6 +34,11 @@ pub async fn discover(client: &Client, previous: Option<&Arc<Discovery>>) -> Res
     Ok(DISCOVERIES.intern(Discovery { version: version.without_suffix(), core, named }))
 }
 
+/// The same as [`Discovery::version`], in one request.
+pub async fn server_version(client: &Client) -> Result<String, Error> {
+    Ok(document::<ServerVersion>(client, Target::fixed("/version")).await?.without_suffix())
+}
+
 async fn catalog(client: &Client, path: &'static str, previous: Option<&Catalog>) -> Result<Catalog, Error> {
     let mut request = Request::get(Target::fixed(path)).accepting(AGGREGATED);
     if let Some(etag) = previous.and_then(|previous| previous.etag.clone()) {

@@ -8,7 +8,7 @@ mod wire;
 
 use std::sync::Arc;
 
-pub use fetch::discover;
+pub use fetch::{discover, server_version};
 use http::HeaderValue;
 
 use crate::{Resource, resource::api_version};

@@ -131,6 +131,7 @@ impl Entry {
 pub struct Clusters {
     by_server: BTreeMap<String, Entry>,
     servers_by_name: BTreeMap<String, BTreeSet<String>>,
+    registered: Vec<(String, Arc<Cluster>)>,
     in_cluster_disabled: bool,
     problems: Vec<String>,
 }
@@ -142,7 +143,9 @@ impl Clusters {
         secrets.sort_by_key(|secret| &secret.name);
         let mut clusters = Self { in_cluster_disabled: !in_cluster_enabled, ..Self::default() };
         for secret in secrets {
-            clusters.add(Entry::read(secret));
+            let entry = Entry::read(secret);
+            clusters.registered.push((secret.value("server").to_owned(), entry.cluster.clone()));
+            clusters.add(entry);
         }
         let in_cluster = || Entry { cluster: Arc::new(Cluster::in_cluster()), fault: None };
         clusters.by_server.entry(IN_CLUSTER_SERVER.to_owned()).or_insert_with(in_cluster);
@@ -190,6 +193,11 @@ impl Clusters {
     /// The usable clusters, ordered by server.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Cluster>> {
         self.by_server.keys().filter_map(|server| self.get(server))
+    }
+
+    /// One for each Secret, usable or not, with the server as the Secret spells it.
+    pub fn registered(&self) -> &[(String, Arc<Cluster>)] {
+        &self.registered
     }
 
     /// What is wrong with the Secrets, for the log.

@@ -4,6 +4,7 @@ mod customizations;
 mod filter;
 mod fleet;
 mod reader;
+mod sets;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ pub use fleet::{ClusterScope, DeletionBrake, WatchLimits};
 use reader::{ARGOCD, ARGOSY, CMD_PARAMS, Pass, boolean, duration, unquoted, yaml};
 pub use reader::{CONFIG_MAPS, ConfigMaps, SettingsReader};
 use serde::Deserialize;
+pub use sets::{SetPolicy, SetSettings};
 
 use crate::glob::NameList;
 use crate::scalar::{Text, comma_separated};
@@ -46,6 +48,7 @@ pub struct Settings {
     pub deletion_brake: DeletionBrake,
     pub clusters: ClusterScope,
     pub application_sets: bool,
+    pub sets: SetSettings,
     filter: ResourceFilter,
     blocking_error: Option<String>,
 }
@@ -79,6 +82,7 @@ impl Settings {
             clusters: (pass.guard_or(ARGOSY, "clusters", ClusterScope::parse, Some(ClusterScope::Claimed)))
                 .unwrap_or_default(),
             application_sets: pass.guard_or(ARGOSY, "applicationSets", boolean, Some(false)).unwrap_or(true),
+            sets: SetSettings::read(pass),
             filter: ResourceFilter::read(pass),
             blocking_error: None,
         }

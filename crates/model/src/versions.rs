@@ -6,7 +6,7 @@ use regex::Regex;
 use semver::{BuildMetadata, Prerelease, Version};
 
 /// A range, such as `^1.2`, `>=1.0 <2.0`, `1.2 - 1.4` or `1.x || 3.x`.
-pub(crate) struct Range {
+pub struct Range {
     /// A version must meet every bound of one alternative.
     alternatives: Vec<Vec<Bound>>,
 }
@@ -32,27 +32,32 @@ enum Operator {
 }
 
 /// Whether the text is one version, which may start with `v` and leave out its minor and patch numbers.
-pub(crate) fn is_version(text: &str) -> bool {
+pub fn is_version(text: &str) -> bool {
     version(text).is_some()
 }
 
 impl Range {
     /// `None` for what is no range. One version, even `1.2`, is none: it names a tag.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         if is_version(text) {
             return None;
         }
+        Self::constraint(text)
+    }
+
+    /// As [`Self::parse`], but one version is a range too.
+    pub fn constraint(text: &str) -> Option<Self> {
         Some(Self { alternatives: text.split("||").map(bounds).collect::<Option<_>>()? })
     }
 
     /// The name of the highest version in the range; the first, among equals. Names that are no versions are skipped.
-    pub(crate) fn highest<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    pub fn highest<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
         let versions = names.into_iter().filter_map(|name| Some((version(name)?, name)));
         let within = versions.filter(|(version, _)| self.contains(version));
         within.min_by(|(a, _), (b, _)| b.cmp(a)).map(|(_, name)| name)
     }
 
-    fn contains(&self, version: &Version) -> bool {
+    pub fn contains(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|bounds| {
             let considered = version.pre.is_empty() || bounds.iter().any(|bound| !bound.base.pre.is_empty());
             considered && bounds.iter().all(|bound| bound.admits(version))
@@ -124,7 +129,8 @@ fn operator(text: &str) -> Option<Operator> {
     })
 }
 
-fn version(text: &str) -> Option<Version> {
+/// One version, without its build metadata.
+pub fn version(text: &str) -> Option<Version> {
     let numbers = text.split(['-', '+']).next()?;
     pattern(text).filter(|_| !numbers.contains(['x', 'X', '*'])).map(|(version, _)| version)
 }
