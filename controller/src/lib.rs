@@ -20,7 +20,10 @@ mod shard;
 mod sources;
 mod trouble;
 
+use std::path::PathBuf;
+
 use anyhow::Context;
+use argosy_engine::health::Library;
 use argosy_kubernetes::ControlOptions;
 use argosy_kubernetes::control::watch_config;
 use argosy_service::{Readiness, Role, Service, ServiceOptions};
@@ -46,11 +49,16 @@ pub struct Options {
     #[arg(long = "repo-server", env = "ARGOSY_REPO_SERVER", value_name = "HOST:PORT", value_delimiter = ',')]
     #[arg(default_value = "127.0.0.1:7410")]
     repo_servers: Vec<String>,
+
+    /// A folder of Lua health scripts, laid out as Argo CD's resource_customizations
+    #[arg(long, env = "ARGOSY_HEALTH_DIR", value_name = "DIR")]
+    health_dir: Option<PathBuf>,
 }
 
 /// Runs until the process is told to stop, and then hands its applications over.
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let Options { service, control, shard_id, repo_servers } = options;
+    let Options { service, control, shard_id, repo_servers, health_dir } = options;
+    let health_library = health_dir.as_deref().map(Library::load).transpose().context("--health-dir")?;
     let service = Service::start(Role::Controller, &service).await?;
     let (dialer, address) = (service.dialer(), service.advertised().to_owned());
     for repo_server in &repo_servers {
@@ -65,7 +73,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         let budget = Budget::start(&membership, dialer.clone());
         let sources = Sources::new(repo_servers, dialer.clone(), config.clone(), shutdown.clone());
         sources.listen(&membership, dialer);
-        let shard = Shard::new(client.clone(), config, membership.clone(), budget, sources, journal.clone());
+        let shard =
+            Shard::new(client.clone(), config, membership.clone(), budget, sources, journal.clone(), health_library);
         let leave = async {
             shutdown.cancelled().await;
             membership.leave().await;

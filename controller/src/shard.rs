@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use argosy_engine::health::Library;
 use argosy_kubernetes::control::Config;
 use argosy_kubernetes::{Client, WriteOptions};
 use parking_lot::Mutex;
@@ -45,9 +46,10 @@ impl Shard {
         budget: Budget,
         sources: Sources,
         journal: Journal,
+        health_library: Option<Library>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            clusters: Clusters::new(control.clone(), budget, config.clone()),
+            clusters: Clusters::new(control.clone(), budget, config.clone(), health_library),
             events: Events::start(control.clone()),
             journal,
             instances: Mutex::default(),

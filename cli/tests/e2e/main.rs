@@ -10,6 +10,7 @@ mod big_objects;
 mod configuration;
 mod connections;
 mod crds;
+mod customizations;
 mod deletion;
 mod destinations;
 mod fleet;

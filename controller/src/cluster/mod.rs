@@ -12,6 +12,7 @@ mod writer;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
+use argosy_engine::health::Library;
 use argosy_engine::live::Lens;
 use argosy_kubernetes::control::Config;
 use argosy_kubernetes::{Client, Error};
@@ -35,6 +36,7 @@ pub(crate) struct Clusters {
     control: Client,
     budget: Budget,
     config: watch::Receiver<Arc<Config>>,
+    health_library: Option<Library>,
     open: Mutex<HashMap<String, Weak<Cluster>>>,
 }
 
@@ -54,15 +56,20 @@ pub(crate) struct Cluster {
 }
 
 impl Clusters {
-    pub(crate) fn new(control: Client, budget: Budget, config: watch::Receiver<Arc<Config>>) -> Arc<Self> {
-        let clusters = Arc::new(Self { control, budget, config, open: Mutex::default() });
+    pub(crate) fn new(
+        control: Client,
+        budget: Budget,
+        config: watch::Receiver<Arc<Config>>,
+        health_library: Option<Library>,
+    ) -> Arc<Self> {
+        let clusters = Arc::new(Self { control, budget, config, health_library, open: Mutex::default() });
         metrics::register(Arc::downgrade(&clusters));
         clusters
     }
 
     /// New credentials, or settings that change what objects mean, give a new cluster that starts from nothing.
     pub(crate) fn connect(&self, registration: &Arc<cluster::Cluster>, config: &Config) -> Result<Arc<Cluster>, Error> {
-        let lens = Lens::new(&config.settings);
+        let lens = Lens::new(&config.settings).with_health_library(self.health_library.clone());
         let mut open = self.open.lock();
         if let Some(cluster) = open.get(&registration.server).and_then(Weak::upgrade)
             && *cluster.lens == lens

@@ -64,9 +64,10 @@ impl Desired {
             }
             reader.choose_namespace(&mut manifest.key)?;
             manifest.forbidden = (placement.permits)(&manifest.key).err();
-            manifest.ignored = rules.select(&manifest.key);
+            manifest.ignored = rules.select(&manifest.key, placement.settings);
+            let known_types = format!("{:?}", manifest.ignored.known_types);
             let shared = [reader.setting_digest.as_bytes(), rules.digest.as_bytes()];
-            let own = [manifest.digest.as_bytes(), manifest.key.namespace.as_bytes()];
+            let own = [manifest.digest.as_bytes(), manifest.key.namespace.as_bytes(), known_types.as_bytes()];
             manifest.digest = Digest::of(shared.into_iter().chain(own));
             // Hooks with generated names never repeat one another.
             let identity = (manifest.key.clone(), manifest.key.name.is_empty().then_some(position));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use argosy_model::application::{IgnoreDifference, Spec};
 use argosy_model::glob;
 use argosy_model::resource::ResourceKey;
-use argosy_model::settings::Settings;
+use argosy_model::settings::{KnownTypeField, Settings};
 use serde_json::Value;
 
 use super::jq;
@@ -39,20 +39,26 @@ impl IgnoreRules {
         Ok(Self { rules: all.into_iter().cloned().map(Arc::new).collect(), digest })
     }
 
-    pub(crate) fn select(&self, key: &ResourceKey) -> Ignored {
+    pub(crate) fn select(&self, key: &ResourceKey, settings: &Settings) -> Ignored {
         let applies = |rule: &&Arc<IgnoreDifference>| {
             glob::matches(&rule.group, &key.group)
                 && glob::matches(&rule.kind, &key.kind)
                 && (rule.name.is_empty() || rule.name == key.name)
                 && (rule.namespace.is_empty() || rule.namespace == key.namespace)
         };
-        Ignored(self.rules.iter().filter(applies).cloned().collect())
+        Ignored {
+            rules: self.rules.iter().filter(applies).cloned().collect(),
+            known_types: settings.customizations.known_type_fields(&key.group, &key.kind).to_vec(),
+        }
     }
 }
 
 /// The rules that apply to one object.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Ignored(Vec<Arc<IgnoreDifference>>);
+pub(crate) struct Ignored {
+    rules: Vec<Arc<IgnoreDifference>>,
+    pub(crate) known_types: Vec<KnownTypeField>,
+}
 
 /// Where the ignored parts are in a manifest and in its live object.
 pub(super) struct Places {
@@ -62,13 +68,13 @@ pub(super) struct Places {
 
 impl Ignored {
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.rules.is_empty()
     }
 
     pub(super) fn find(&self, wanted: &Value, live: &Value) -> Result<Places, String> {
-        let expressions = || self.0.iter().flat_map(|rule| &rule.jq_path_expressions);
+        let expressions = || self.rules.iter().flat_map(|rule| &rule.jq_path_expressions);
         let mut places = Places { wanted: jq::select(expressions(), wanted)?, live: jq::select(expressions(), live)? };
-        for rule in &self.0 {
+        for rule in &self.rules {
             for pointer in &rule.json_pointers {
                 places.wanted.extend(follow(wanted, pointer));
                 places.live.extend(follow(live, pointer));

@@ -2,6 +2,7 @@
 
 mod ignore;
 mod jq;
+mod known_types;
 mod last_applied;
 pub(crate) mod owners;
 mod projection;
@@ -110,6 +111,7 @@ impl<'a> Pair<'a> {
     fn new(manifest: &Manifest, live: &'a Value, marked: &Value) -> Result<Self, String> {
         let mut wanted = manifest.body();
         let mut places = manifest.ignored.find(&wanted, live)?;
+        known_types::add_equivalent(&mut places, &manifest.ignored.known_types, &wanted, live);
         for path in unmarked(manifest, &wanted, marked) {
             places.wanted.push(path.clone());
             places.live.push(path);

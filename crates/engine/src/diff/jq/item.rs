@@ -76,8 +76,12 @@ impl<'a> Item<'a> {
     /// A value computed from this one. gojq lets it keep the place if it is the very same.
     pub(super) fn gives(&self, json: impl Into<Json<'a>>) -> Self {
         let json = json.into();
-        let is_same =
-            || std::ptr::eq(&*json, &*self.json) || !json.is_array() && !json.is_object() && *json == *self.json;
+        let is_same = || match &*json {
+            Value::Array(_) | Value::Object(_) => std::ptr::eq(&*json, &*self.json),
+            // Comparing is not metered.
+            Value::String(text) if text.len() > 1024 => std::ptr::eq(&*json, &*self.json),
+            scalar => *scalar == *self.json,
+        };
         let place = if self.place == Place::Untracked || is_same() { self.place } else { Place::Stray };
         Self { json, place }
     }
