@@ -33,7 +33,7 @@ use argosy_service::{Role, Service};
 use tonic::service::Routes;
 
 pub use crate::browser::Browser;
-use crate::cache::{Cache, SharedCache};
+use crate::cache::{Cache, Endpoint, SharedCache};
 pub use crate::options::Options;
 use crate::renderer::Renderer;
 pub use crate::standalone::Standalone;
@@ -44,7 +44,7 @@ const REQUEST_BYTES: usize = 16 << 20;
 /// Serves until the process is told to stop.
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let service = Service::start(Role::RepoServer, &options.service).await?;
-    let shared = options.redis_url.as_deref().map(connect_redis).transpose()?;
+    let shared = options.redis_url.as_deref().map(|url| connect_redis(url, &options)).transpose()?;
     let cache = Cache::new(u64::from(options.cache_mib) << 20, shared);
     let temporary;
     let folder = match &options.data_dir {
@@ -68,10 +68,15 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     service.run(routes, axum::Router::new(), until_stopped).await
 }
 
-fn connect_redis(url: &str) -> anyhow::Result<SharedCache> {
+fn connect_redis(url: &str, options: &Options) -> anyhow::Result<SharedCache> {
     // It has no flag, since other users can read a command line.
     let secret = std::env::var("ARGOSY_CACHE_KEY").ok();
-    SharedCache::connect(url, &secret.context("--redis-url needs ARGOSY_CACHE_KEY, the secret that protects entries")?)
+    let authorities = options.redis_ca.as_ref().map(std::fs::read).transpose().context("cannot read --redis-ca")?;
+    let endpoint = Endpoint::new(url, &options.redis_sentinels, authorities)?;
+    SharedCache::connect(
+        endpoint,
+        &secret.context("--redis-url needs ARGOSY_CACHE_KEY, the secret that protects entries")?,
+    )
 }
 
 fn lock(folder: &Path) -> anyhow::Result<File> {

@@ -15,6 +15,7 @@ struct Metrics {
     render_durations: HistogramVec,
     lookups: IntCounterVec,
     cache_bytes: IntGauge,
+    mirror_bytes: IntGauge,
 }
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(|| register().expect("the names are valid and distinct"));
@@ -46,6 +47,7 @@ fn register() -> prometheus::Result<Metrics> {
             &["result"]
         )?,
         cache_bytes: register_int_gauge!("argosy_render_cache_bytes", "Size of the renders held in memory")?,
+        mirror_bytes: register_int_gauge!("argosy_git_mirror_bytes", "Size of the git mirrors on disk")?,
     })
 }
 
@@ -62,6 +64,10 @@ pub(crate) fn rendered(source_type: &str, succeeded: bool, took: Duration) {
 
 pub(crate) fn cache_lookup(result: &str) {
     METRICS.lookups.with_label_values(&[result]).inc();
+}
+
+pub(crate) fn mirrors_size(bytes: u64) {
+    METRICS.mirror_bytes.set(bytes.cast_signed());
 }
 
 pub(crate) fn cache_size(bytes: u64) {

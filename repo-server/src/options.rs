@@ -13,6 +13,7 @@ use crate::renderer::Settings;
 
 const RENDER_SECONDS: u64 = 90;
 const FETCH_SECONDS: u64 = 600;
+const DISK_MIB: u32 = 10_240;
 
 // No `Debug`: the Redis URL and the key are secrets.
 #[derive(clap::Args, Clone)]
@@ -28,9 +29,26 @@ pub struct Options {
     #[arg(long, env = "ARGOSY_REDIS_URL", value_name = "URL", hide_env_values = true)]
     pub(crate) redis_url: Option<String>,
 
+    /// A Sentinel's URL. May be repeated. The host in --redis-url is then the name of the master
+    #[arg(long = "redis-sentinel", env = "ARGOSY_REDIS_SENTINEL", value_name = "URL", value_delimiter = ',')]
+    #[arg(hide_env_values = true, requires = "redis_url")]
+    pub(crate) redis_sentinels: Vec<String>,
+
+    /// PEM certificates to trust for rediss:// URLs [default: the system's]
+    #[arg(long, env = "ARGOSY_REDIS_CA", value_name = "FILE", requires = "redis_url")]
+    pub(crate) redis_ca: Option<PathBuf>,
+
     /// Memory for cached renders
     #[arg(long, env = "ARGOSY_CACHE_MIB", value_name = "MIB", default_value_t = 128)]
     pub(crate) cache_mib: u32,
+
+    /// Disk for git mirrors. Those that were used least recently make room
+    #[arg(long, env = "ARGOSY_DISK_MIB", value_name = "MIB", default_value_t = DISK_MIB)]
+    disk_mib: u32,
+
+    /// Leave submodules empty
+    #[arg(long, env = "ARGOSY_NO_SUBMODULES", value_parser = BoolishValueParser::new())]
+    no_submodules: bool,
 
     /// How many renders run at a time [default: one more than the number of CPUs]
     #[arg(long, env = "ARGOSY_PARALLELISM", value_name = "N")]
@@ -59,6 +77,8 @@ impl Options {
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = Settings::default();
         settings.git.timeout = self.fetch_timeout;
+        settings.git.disk_bytes = u64::from(self.disk_mib) << 20;
+        settings.git.submodules = !self.no_submodules;
         settings.git.local_repositories = self.allow_local_repositories;
         settings.limits.time = self.render_timeout;
         settings.parallelism = self.parallelism.map_or(settings.parallelism, |given| given.get().into());
@@ -71,6 +91,8 @@ impl Default for Settings {
         Self {
             git: git::Settings {
                 timeout: Duration::from_secs(FETCH_SECONDS),
+                disk_bytes: u64::from(DISK_MIB) << 20,
+                submodules: true,
                 local_repositories: false,
                 ambient_credentials: false,
             },

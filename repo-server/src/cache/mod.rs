@@ -10,7 +10,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 
-pub(crate) use self::shared::SharedCache;
+pub(crate) use self::shared::{Endpoint, SharedCache};
 use crate::failure::{Cause, Result};
 use crate::manifests::Manifests;
 use crate::metrics;
@@ -173,7 +173,8 @@ mod tests {
         let _redis = redis.stdout(std::process::Stdio::null()).kill_on_drop(true).spawn().unwrap();
         let url = format!("redis://127.0.0.1:{}", port.number());
         let on_new_replica = async |refresh, outcome: Outcome| {
-            let shared = SharedCache::connect(&url, "a secret of a fair length").unwrap();
+            let shared =
+                SharedCache::connect(Endpoint::new(&url, &[], None).unwrap(), "a secret of a fair length").unwrap();
             Cache::new(1 << 20, Some(shared)).get([0; 32], refresh, async { outcome }).await.map(|made| made.lines)
         };
         // Redis starts, and is written to, in the background.

@@ -3,22 +3,23 @@
 //! An entry is a random nonce, then the value under ChaCha20-Poly1305. The cipher's key is derived from the secret
 //! and the entry's own key, so an entry that is moved to another key does not open.
 
+mod endpoint;
+mod link;
 #[cfg(test)]
 mod tests;
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use bytes::Bytes;
-use parking_lot::Mutex;
 use prometheus::{IntCounterVec, register_int_counter_vec};
-use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, RedisResult};
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::rand::SystemRandom;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+
+pub(crate) use self::endpoint::Endpoint;
+use self::link::Link;
 
 /// Part of every name and of both derived keys. It changes with the layout of an entry.
 const FORMAT: &str = "argosy:render:v1";
@@ -27,8 +28,6 @@ const MIN_SECRET_LENGTH: usize = 16;
 /// Beyond this, rendering is quicker than waiting.
 const READ_DEADLINE: Duration = Duration::from_millis(500);
 const WRITE_DEADLINE: Duration = Duration::from_secs(5);
-/// After a failure, Redis is left alone for this long.
-const PAUSE: Duration = Duration::from_secs(5);
 /// Larger values are not shared.
 const MAX_VALUE_SIZE: usize = 16 << 20;
 /// The bytes of all writes under way, each counted as at least [`MIN_WRITE_COST`].
@@ -50,18 +49,11 @@ pub(crate) struct SharedCache {
 }
 
 impl SharedCache {
-    /// `url` is `redis://` or `rediss://`, and may hold a user, a password and a database. Redis need not be up.
-    pub(crate) fn connect(url: &str, secret: &str) -> anyhow::Result<Self> {
+    /// Redis need not be up.
+    pub(crate) fn connect(endpoint: Endpoint, secret: &str) -> anyhow::Result<Self> {
         ensure!(secret.len() >= MIN_SECRET_LENGTH, "the cache key must have at least {MIN_SECRET_LENGTH} characters");
-        // The cause could quote the password.
-        let client = redis::Client::open(url)
-            .map_err(|_| anyhow!("the Redis URL is not of the form redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DB]"))?;
-        Ok(Self::new(client, secret))
-    }
-
-    fn new(client: redis::Client, secret: &str) -> Self {
-        let link = Link { client, connection: Default::default(), failed_at: Mutex::default() };
-        Self { link: link.into(), keys: Keys::derive(secret).into(), write_budget: Semaphore::new(WRITE_BUDGET).into() }
+        let (link, write_budget) = (Link::new(endpoint).into(), Semaphore::new(WRITE_BUDGET).into());
+        Ok(Self { link, keys: Keys::derive(secret).into(), write_budget })
     }
 
     /// The value that a replica with the same secret stored under this key, if it can be had quickly.
@@ -97,58 +89,6 @@ impl SharedCache {
         let mut command = redis::cmd("SET");
         command.arg(self.keys.name(key)).arg(self.keys.seal(key, value).ok_or("error")?);
         self.link.query(command.arg("EX").arg(LIFETIME.as_secs()), WRITE_DEADLINE).await
-    }
-}
-
-/// The connection to Redis, made on demand.
-struct Link {
-    client: redis::Client,
-    connection: tokio::sync::Mutex<Option<MultiplexedConnection>>,
-    /// Set until Redis answers again.
-    failed_at: Mutex<Option<Instant>>,
-}
-
-impl Link {
-    /// The error is the metric's label.
-    async fn query<T: FromRedisValue>(&self, command: &Cmd, deadline: Duration) -> Result<T, &'static str> {
-        if self.failed_at.lock().is_some_and(|time| time.elapsed() < PAUSE) {
-            return Err("skipped");
-        }
-        let cause = match timeout(deadline, self.send(command)).await {
-            Ok(Ok(reply)) => {
-                if self.failed_at.lock().take().is_some() {
-                    tracing::info!("Redis is back");
-                }
-                return reply.extract_error().ok().and_then(|reply| T::from_redis_value(reply).ok()).ok_or("refused");
-            }
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "no answer in time".to_owned(),
-        };
-        if self.failed_at.lock().replace(Instant::now()).is_none() {
-            tracing::warn!(cause, "Redis is away; renders are not shared until it is back");
-        }
-        // If the lock is taken, a new connection is already being made.
-        if let Ok(mut connection) = self.connection.try_lock() {
-            *connection = None;
-        }
-        Err("error")
-    }
-
-    /// An error that Redis replies with, such as for a full memory, is a value here: the connection is good.
-    async fn send(&self, command: &Cmd) -> RedisResult<redis::Value> {
-        let mut slot = self.connection.lock().await;
-        let mut connection = match slot.clone() {
-            Some(connection) => connection,
-            None => {
-                let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-                let mut connection = self.client.get_multiplexed_async_connection_with_config(&config).await?;
-                // Shows a missing password, which connecting does not.
-                redis::cmd("PING").exec_async(&mut connection).await?;
-                slot.insert(connection).clone()
-            }
-        };
-        drop(slot);
-        connection.send_packed_command(command).await
     }
 }
 

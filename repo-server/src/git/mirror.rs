@@ -1,29 +1,39 @@
-//! The bare copy of a repository on disk: fetched by git, read by gix.
+//! A repository's bare mirror: written by git, one fetch at a time, and read with gix.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use gix::ObjectId;
 use gix::hash::Prefix;
-use gix::objs::tree::EntryKind;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep};
 
 use super::client::Client;
+use super::complaint::is_damage;
 use super::listing::unknown;
 use crate::failure::{Cause, Failure, Result};
-use crate::tree::{Entry, Kind, Objects, Snapshot};
 
 const BRANCHES_AND_TAGS: &[&str] = &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
 /// How long a failed fetch answers for the same commit and credentials.
 const FAILURE_AGE: Duration = Duration::from_secs(2);
+/// How long a repository that does not fit on the disk is left alone.
+const OVERSIZE_PAUSE: Duration = Duration::from_secs(600);
+const MEASURING_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Mirror {
-    folder: PathBuf,
-    /// Replaced after each fetch, which lets go of the packs that git has merged.
-    repository: Mutex<gix::ThreadSafeRepository>,
+    pub(super) folder: PathBuf,
+    bytes: AtomicU64,
+    /// Closed after each fetch, which lets go of the packs that git has merged.
+    repository: Mutex<Option<gix::ThreadSafeRepository>>,
     fetching: tokio::sync::Mutex<Vec<FailedFetch>>,
+    /// Why it may not be used, and from when another may take its place.
+    condemned: Mutex<Option<(Failure, Instant)>>,
+    /// Its folder goes with the last reader.
+    discarded: AtomicBool,
 }
 
 struct FailedFetch {
@@ -34,18 +44,41 @@ struct FailedFetch {
 }
 
 impl Mirror {
-    pub(super) fn open(folder: PathBuf) -> Result<Self> {
-        initialize(&folder)?;
-        remove_locks(&folder)?;
-        Ok(Self { repository: Mutex::new(open(&folder)?), folder, fetching: tokio::sync::Mutex::default() })
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self {
+            bytes: size(&folder).into(),
+            folder,
+            repository: Mutex::default(),
+            fetching: tokio::sync::Mutex::default(),
+            condemned: Mutex::default(),
+            discarded: AtomicBool::new(false),
+        }
     }
 
-    pub(super) async fn snapshot(self: &Arc<Self>, client: &Arc<Client>, commit: ObjectId) -> Result<Snapshot> {
-        let commit = self.expand(client, commit.into()).await?;
-        let repository = self.reader();
-        let object = repository.find_object(commit).map_err(unreadable)?;
-        let root = object.peel_to_commit().map_err(|_| unknown(commit))?.tree_id().map_err(unreadable)?.detach();
-        Ok(Snapshot::new(Mutex::new(repository), root))
+    pub(super) fn bytes(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn close(&self) {
+        *self.repository.lock() = None;
+    }
+
+    pub(super) fn discard(&self) {
+        self.discarded.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn needs_replacing(&self) -> bool {
+        self.condemned.lock().as_ref().is_some_and(|(_, from)| *from <= Instant::now())
+    }
+
+    fn condemn(&self, failure: Failure, pause: Duration) -> Failure {
+        self.discard();
+        self.condemned.lock().get_or_insert((failure, Instant::now() + pause)).0.clone()
+    }
+
+    pub(super) fn damaged(&self, cause: impl std::fmt::Display) -> Failure {
+        tracing::warn!(mirror = %self.folder.display(), %cause, "a mirror is damaged and will be fetched anew");
+        self.condemn(Failure::outage("the repository's mirror is damaged, and will be fetched anew"), Duration::ZERO)
     }
 
     /// The full id of an object, which is fetched if the mirror lacks it.
@@ -88,25 +121,78 @@ impl Mirror {
     }
 
     async fn fetch_refs(&self, client: &Client, refspecs: &[&str]) -> Result<()> {
-        let fetched = client.fetch(&self.folder, refspecs).await;
-        if fetched.is_err() {
-            remove_locks(&self.folder)?;
+        let fetched = self.grow(client, client.fetch(&self.folder, refspecs)).await;
+        self.close();
+        match fetched {
+            Err(failure) if is_damage(&failure) => {
+                self.condemn(Failure::outage(failure.message), FAILURE_AGE);
+                self.reader().map(drop)
+            }
+            Err(failure) => remove_locks(&self.folder).map_err(Failure::from).and(Err(failure)),
+            Ok(()) => Ok(()),
         }
-        *self.repository.lock() = open(&self.folder)?;
-        fetched
+    }
+
+    /// Runs a download into the mirror, ends it if the mirror outgrows the disk, and then makes room.
+    pub(super) async fn grow<T>(&self, client: &Client, download: impl Future<Output = Result<T>>) -> Result<T> {
+        let (before, mirrors) = (self.bytes(), &client.host.mirrors);
+        let measure = async || {
+            let folder = self.folder.clone();
+            self.bytes.store(spawn_blocking(move || size(&folder)).await?, Ordering::Relaxed);
+            mirrors.trim();
+            if self.bytes() <= mirrors.limit {
+                return Ok(());
+            }
+            // One that has grown over time may fit without its old commits and large files.
+            let (cause, pause) =
+                if before == 0 { (Cause::Invalid, OVERSIZE_PAUSE) } else { (Cause::Outage, Duration::ZERO) };
+            let message =
+                format!("the repository needs more than the repo-server's --disk-mib, {}", mirrors.limit >> 20);
+            Err(self.condemn(Failure { cause, message }, pause))
+        };
+        let mut download = std::pin::pin!(download);
+        loop {
+            tokio::select! {
+                outcome = &mut download => return measure().await.and(outcome),
+                () = sleep(MEASURING_INTERVAL) => measure().await?,
+            }
+        }
     }
 
     fn find(&self, wanted: Prefix) -> Result<Option<ObjectId>> {
-        let repository = self.reader();
+        let repository = self.reader()?;
         if is_whole(wanted) {
             return Ok(repository.has_object(wanted.as_oid()).then(|| wanted.as_oid().to_owned()));
         }
-        let found = repository.objects.lookup_prefix(wanted, None).map_err(unreadable)?;
+        let found = repository.objects.lookup_prefix(wanted, None).map_err(|error| self.damaged(error))?;
         found.transpose().map_err(|()| Failure::invalid(format!("the revision {wanted} is ambiguous")))
     }
 
-    fn reader(&self) -> gix::Repository {
-        self.repository.lock().to_thread_local()
+    pub(super) fn reader(&self) -> Result<gix::Repository> {
+        if let Some((failure, _)) = &*self.condemned.lock() {
+            return Err(failure.clone());
+        }
+        let mut repository = self.repository.lock();
+        if let Some(repository) = &*repository {
+            return Ok(repository.to_thread_local());
+        }
+        if !self.folder.exists() {
+            initialize(&self.folder)?;
+        }
+        let options = gix::open::Options::isolated().open_path_as_is(true);
+        let opened =
+            gix::ThreadSafeRepository::open_opts(&self.folder, options).map_err(|error| self.damaged(error))?;
+        Ok(repository.insert(opened).to_thread_local())
+    }
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        // Renamed first, so that half a mirror is never adopted.
+        let trash = self.folder.with_extension("trash");
+        if *self.discarded.get_mut() && std::fs::rename(&self.folder, &trash).is_ok() {
+            std::thread::spawn(|| std::fs::remove_dir_all(trash));
+        }
     }
 }
 
@@ -122,13 +208,8 @@ pub(super) fn initialize(folder: &Path) -> std::io::Result<()> {
     std::fs::write(folder.join("HEAD"), "ref: refs/heads/main\n")
 }
 
-fn open(folder: &Path) -> Result<gix::ThreadSafeRepository> {
-    let options = gix::open::Options::isolated().open_path_as_is(true);
-    gix::ThreadSafeRepository::open_opts(folder, options).map_err(unreadable)
-}
-
 /// A git that was killed leaves locks, which would fail every later fetch, and half a pack.
-fn remove_locks(folder: &Path) -> std::io::Result<()> {
+pub(super) fn remove_locks(folder: &Path) -> std::io::Result<()> {
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
@@ -141,32 +222,12 @@ fn remove_locks(folder: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-fn unreadable(error: impl std::fmt::Display) -> Failure {
-    Failure::outage(format!("cannot read the repository's mirror: {error}"))
-}
-
-impl Objects for Mutex<gix::Repository> {
-    fn entries(&self, id: ObjectId) -> Result<Vec<(String, Entry)>> {
-        let repository = self.lock();
-        let tree = repository.find_tree(id).map_err(unreadable)?;
-        let entries = tree.decode().map_err(unreadable)?.entries.into_iter().map(|entry| {
-            let kind = match entry.mode.kind() {
-                EntryKind::Tree => Kind::Folder,
-                EntryKind::Blob => Kind::File,
-                EntryKind::BlobExecutable => Kind::Executable,
-                EntryKind::Link => Kind::Link,
-                EntryKind::Commit => Kind::Submodule,
-            };
-            (entry.filename.to_string(), Entry { kind, id: entry.oid.to_owned() })
-        });
-        Ok(entries.collect())
-    }
-
-    fn size(&self, id: ObjectId) -> Result<u64> {
-        Ok(self.lock().find_header(id).map_err(unreadable)?.size())
-    }
-
-    fn content(&self, id: ObjectId) -> Result<Vec<u8>> {
-        Ok(self.lock().find_blob(id).map_err(unreadable)?.take_data())
-    }
+/// Git may be at work, so what has vanished is passed over.
+fn size(folder: &Path) -> u64 {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let measure = |entry: std::fs::DirEntry| {
+        let found = entry.metadata().ok()?;
+        Some(found.blocks() * 512 + if found.is_dir() { size(&entry.path()) } else { 0 })
+    };
+    entries.filter_map(measure).sum()
 }

@@ -1,32 +1,43 @@
 //! Git repositories: their refs, and their commits' files.
 
 mod address;
+mod call;
 mod client;
+mod commit;
+mod complaint;
+mod github_app;
 mod listing;
 mod mirror;
+mod mirrors;
+mod relay;
 mod remote;
+mod steering;
+mod turns;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use argosy_proto::repo::{Repository, RepositoryType};
-use parking_lot::Mutex;
 use prost::Message;
-use tokio::sync::Semaphore;
 
 use self::client::Client;
-use self::mirror::Mirror;
+use self::mirrors::Mirrors;
 pub(crate) use self::remote::{Freshness, Remote};
+use self::turns::Turns;
 use crate::failure::{Failure, Result};
 
 const CONNECTIONS: usize = 64;
+/// So that a server that hangs leaves room for the others.
+const CONNECTIONS_TO_A_SERVER: usize = 24;
 /// Credentials that nobody has sent for this long leave memory.
 const IDLE: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Settings {
     pub(crate) timeout: Duration,
+    /// For all mirrors together.
+    pub(crate) disk_bytes: u64,
+    pub(crate) submodules: bool,
     pub(crate) local_repositories: bool,
     /// Git runs with the user's environment and configuration, as a command-line tool should.
     pub(crate) ambient_credentials: bool,
@@ -38,23 +49,26 @@ struct Host {
     scratch: PathBuf,
     /// An empty repository, so that git never discovers one around the data folder.
     blank: PathBuf,
-    connections: Semaphore,
+    connections: Turns,
+    mirrors: Mirrors,
 }
 
+type Remotes = moka::future::Cache<blake3::Hash, Arc<Remote>>;
+
+#[derive(Clone)]
 pub(crate) struct Repositories {
     host: Arc<Host>,
-    folder: PathBuf,
-    remotes: moka::future::Cache<blake3::Hash, Arc<Remote>>,
-    mirrors: Mutex<HashMap<String, Weak<Mirror>>>,
+    remotes: Arc<Remotes>,
 }
 
 impl Repositories {
     pub(crate) fn new(folder: PathBuf, scratch: &Path, settings: Settings) -> std::io::Result<Self> {
         let blank = scratch.join("blank.git");
         mirror::initialize(&blank)?;
-        let host = Host { settings, scratch: scratch.to_owned(), blank, connections: Semaphore::new(CONNECTIONS) };
-        let remotes = moka::future::Cache::builder().time_to_idle(IDLE).build();
-        Ok(Self { host: Arc::new(host), folder, remotes, mirrors: Mutex::default() })
+        let mirrors = Mirrors::adopt(folder, settings.disk_bytes)?;
+        let connections = Turns::new(CONNECTIONS, CONNECTIONS_TO_A_SERVER);
+        let host = Host { settings, scratch: scratch.to_owned(), blank, connections, mirrors };
+        Ok(Self { host: host.into(), remotes: Remotes::builder().time_to_idle(IDLE).build().into() })
     }
 
     pub(crate) async fn remote(&self, repository: &Repository) -> Result<Arc<Remote>> {
@@ -63,23 +77,11 @@ impl Repositories {
             RepositoryType::Helm => return Err(Failure::unsupported("a chart from a Helm repository")),
             RepositoryType::Oci => return Err(Failure::unsupported("an OCI source")),
         }
+        let key = blake3::hash(&repository.encode_to_vec());
         let connect = async {
             let client = Client::new(self.host.clone(), repository)?;
-            let mirror = self.mirror(client.url())?;
-            Ok::<_, Failure>(Arc::new(Remote::new(client, mirror)))
+            Ok::<_, Failure>(Arc::new(Remote::new(client, Arc::downgrade(&self.remotes))))
         };
-        let key = blake3::hash(&repository.encode_to_vec());
         self.remotes.try_get_with(key, connect).await.map_err(Arc::unwrap_or_clone)
-    }
-
-    fn mirror(&self, url: &str) -> Result<Arc<Mirror>> {
-        let mut mirrors = self.mirrors.lock();
-        if let Some(mirror) = mirrors.get(url).and_then(Weak::upgrade) {
-            return Ok(mirror);
-        }
-        mirrors.retain(|_, mirror| mirror.strong_count() > 0);
-        let mirror = Arc::new(Mirror::open(self.folder.join(&blake3::hash(url.as_bytes()).to_hex()[..32]))?);
-        mirrors.insert(url.to_owned(), Arc::downgrade(&mirror));
-        Ok(mirror)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The mirror is shared by all credentials, so nothing is read from it until these have listed the repository.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use gix::ObjectId;
@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::client::Client;
+use super::commit::Commit;
 use super::listing::{self, Found, Listing};
-use super::mirror::Mirror;
+use super::{Remotes, Repositories};
 use crate::failure::{Cause, Failure, Result};
 use crate::tree::Snapshot;
 
@@ -21,8 +22,9 @@ const ADMISSION: Duration = Duration::from_secs(3600);
 const FAILURE_AGE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Remote {
-    client: Arc<Client>,
-    mirror: Arc<Mirror>,
+    pub(super) client: Arc<Client>,
+    /// For submodules.
+    others: Weak<Remotes>,
     state: Mutex<State>,
     listing: tokio::sync::Mutex<()>,
 }
@@ -67,8 +69,8 @@ impl State {
 }
 
 impl Remote {
-    pub(super) fn new(client: Client, mirror: Arc<Mirror>) -> Self {
-        Self { client: Arc::new(client), mirror, state: Mutex::default(), listing: tokio::sync::Mutex::default() }
+    pub(super) fn new(client: Client, others: Weak<Remotes>) -> Self {
+        Self { client: Arc::new(client), others, state: Mutex::default(), listing: tokio::sync::Mutex::default() }
     }
 
     /// The commit that a `targetRevision` means, and when the listing that says so began, if one was needed.
@@ -84,7 +86,7 @@ impl Remote {
         let Listed { began, refs } = self.list(freshness).await?;
         let commit = match refs.find(revision, tag_prefix)? {
             Found::Commit(commit) => commit,
-            Found::Abbreviation(prefix) => self.mirror.expand(&self.client, prefix).await?,
+            Found::Abbreviation(prefix) => self.client.mirror().expand(&self.client, prefix).await?,
         };
         Ok((commit, Some(began)))
     }
@@ -92,12 +94,24 @@ impl Remote {
     /// The files of a revision that `resolve` gave.
     pub(crate) async fn snapshot(self: &Arc<Self>, revision: &str) -> Result<Snapshot> {
         let commit = listing::commit_id(revision).ok_or_else(|| listing::unknown(revision))?;
+        Ok(self.open(commit).await?.into())
+    }
+
+    /// The repository of one of this one's submodules.
+    pub(super) async fn submodule(&self, url: &str) -> Result<Arc<Self>> {
+        let remotes = self.others.upgrade().ok_or_else(|| Failure::outage("the repo-server is stopping"))?;
+        Repositories { host: self.client.host.clone(), remotes }.remote(&self.client.submodule(url)?).await
+    }
+
+    pub(super) async fn open(self: &Arc<Self>, commit: ObjectId) -> Result<Commit> {
         match self.list(Freshness::within(ADMISSION)).await {
             Ok(_) => {}
             Err(failure) if failure.cause == Cause::Outage && self.state.lock().listed.is_some() => {}
             Err(failure) => return Err(failure),
         }
-        self.mirror.snapshot(&self.client, commit).await
+        let mirror = self.client.mirror();
+        let commit = mirror.expand(&self.client, commit.into()).await?;
+        Commit::read(self.clone(), mirror, commit)
     }
 
     async fn list(self: &Arc<Self>, freshness: Freshness) -> Result<Listed> {

@@ -16,14 +16,13 @@ pub(super) fn plan(context: &Context, directory: &Directory) -> Result<Plan> {
     let include = glob("directory.include", &directory.include)?;
     let exclude = glob("directory.exclude", &directory.exclude)?;
     let mut files = Vec::new();
-    for node in context.snapshot.walk(&context.folder, directory.recurse)? {
-        let name = node.path[context.folder.path.len()..].trim_start_matches('/');
-        let excluded = |name: &str| exclude.as_ref().is_some_and(|glob| glob.matches(name));
+    let below = |path: &str| path[context.folder.path.len()..].trim_start_matches('/').to_owned();
+    let excluded = |name: &str| exclude.as_ref().is_some_and(|glob| glob.matches(name));
+    // Only a pattern that ends in a star is sure to exclude all that a folder holds.
+    let is_skipped = |folder: &str| directory.exclude.ends_with('*') && excluded(&format!("{}/", below(folder)));
+    for node in context.snapshot.walk_into(&context.folder, |folder| directory.recurse && !is_skipped(folder))? {
+        let name = &below(&node.path);
         if node.entry.kind == Kind::Submodule {
-            // Only a pattern that ends in a star is sure to exclude all that a submodule holds.
-            if directory.recurse && !(directory.exclude.ends_with('*') && excluded(&format!("{name}/"))) {
-                return Err(Failure::unsupported("a git submodule").about(node.path));
-            }
             continue;
         }
         if node.is_folder() || excluded(name) || include.as_ref().is_some_and(|glob| !glob.matches(name)) {

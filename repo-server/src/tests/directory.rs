@@ -53,17 +53,11 @@ async fn a_bad_file_is_named_with_its_fault() {
 #[tokio::test]
 async fn a_source_that_cannot_be_rendered_is_refused() {
     let bench = Bench::new(files! {"app/a.yaml" => config_map("a")});
-    bench.git(&format!("update-index --add --cacheinfo 160000,{},app/module", "1".repeat(40)));
-    bench.git("commit --message=Submodule");
-    assert_eq!(bench.render(json!({})).await.names(), "a");
-    assert_eq!(bench.render(json!({"directory": {"recurse": true, "exclude": "module/*"}})).await.names(), "a");
     for (source, words) in [
         (json!({"path": "absent"}), "absent: app path does not exist"),
         (json!({"path": "app/a.yaml"}), "not a directory"),
         (json!({"path": "app/../.."}), "outside the repository"),
         (json!({"path": "/app"}), "outside the repository"),
-        (json!({"path": "app/module"}), "submodule"),
-        (json!({"directory": {"recurse": true}}), "app/module: a git submodule"),
         (json!({"plugin": {}}), "plugin"),
         (json!({"chart": "shop"}), "Helm or OCI repository"),
         (json!({"helm": {"novel": true}}), "helm.novel"),

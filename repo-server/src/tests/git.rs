@@ -14,7 +14,7 @@ fn bench() -> Bench {
     Bench::new(files! {"app/a.yaml" => config_map("first")})
 }
 
-fn login(repository: Repository, password: &str) -> Repository {
+pub(super) fn login(repository: Repository, password: &str) -> Repository {
     let credentials = Credentials { username: "robot".into(), password: password.into(), ..Credentials::default() };
     Repository { credentials: Some(credentials), ..repository }
 }
@@ -34,6 +34,7 @@ async fn resolves_every_kind_of_revision() {
         ("HEAD", &head, "head"),
         ("main", &head, "head"),
         ("v1", &first, "first"),
+        ("1.*", &first, "first"),
         ("refs/tags/v1", &first, "first"),
         ("topic/one", &first, "first"),
         ("refs/pull/7/head", &pull, "pull"),
@@ -44,7 +45,7 @@ async fn resolves_every_kind_of_revision() {
         let request = RenderRequest { revision: commit.clone(), ..bench.request(json!({})) };
         assert_eq!(bench.send(request).await.unwrap().names(), name);
     }
-    for (revision, words) in [("absent", "'absent'"), ("--all", "'--all'"), ("abcdef12", "abcdef12"), ("1.*", "range")]
+    for (revision, words) in [("absent", "'absent'"), ("--all", "'--all'"), ("abcdef12", "abcdef12"), ("2.*", "range")]
     {
         let failure = bench.resolve(bench.repository(), revision, HOUR).await.unwrap_err();
         assert!(failure.message.contains(words) && !failure.outage, "{failure:?}");
@@ -88,7 +89,13 @@ async fn what_one_password_fetched_is_not_served_to_another() {
     eager.credentials.as_mut().unwrap().force_basic_auth = true;
     let in_url = |password| bench.repo.url.replace("//", &format!("//robot:{password}@"));
     let in_url = |password| Repository { url: in_url(password), ..Repository::default() };
-    for right in [login(bench.repository(), "hunter2 $'\"\n"), eager, in_url("hunter2%20$'%22")] {
+    let only_user = Repository { url: bench.repo.url.replace("//", "//robot@"), ..Repository::default() };
+    for right in [
+        login(only_user, "hunter2 $'\""),
+        login(bench.repository(), "hunter2 $'\"\n"),
+        eager,
+        in_url("hunter2%20$'%22"),
+    ] {
         assert_eq!(bench.send(request(right)).await.unwrap().names(), "first");
     }
     for wrong in [bench.repository(), login(bench.repository(), "hunter2-wrong"), in_url("hunter2-wrong")] {
@@ -104,7 +111,7 @@ async fn what_one_password_fetched_is_not_served_to_another() {
 }
 
 /// Serves on loopback, and returns the origin.
-async fn serve(routes: axum::Router) -> String {
+pub(super) async fn serve(routes: axum::Router) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async { axum::serve(listener, routes).await });

@@ -6,6 +6,10 @@ mod directory;
 mod git;
 mod helm;
 mod kustomize;
+mod lfs;
+mod mirrors;
+mod ssh;
+mod submodules;
 mod transport;
 
 use argosy_proto::repo::render_response::Part;
@@ -21,6 +25,8 @@ use tonic::Request;
 
 use crate::cache::Cache;
 use crate::renderer::{Renderer, Settings};
+
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 
 type Files = Vec<(String, Content)>;
 
@@ -72,6 +78,10 @@ impl Bench {
             application: Some(application("shop")),
             ..RenderRequest::default()
         }
+    }
+
+    fn request_to(&self, repository: Repository, source: Value) -> RenderRequest {
+        RenderRequest { repository: Some(repository), ..self.request(source) }
     }
 
     async fn parts(&self, request: RenderRequest) -> Vec<Part> {

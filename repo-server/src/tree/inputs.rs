@@ -66,7 +66,7 @@ impl Inputs {
         let mut pending = vec![folder.clone()];
         while let Some(folder) = pending.pop() {
             for node in self.snapshot.walk(&folder, true)? {
-                if !matches!(node.entry.kind, Kind::Link | Kind::Submodule) {
+                if node.entry.kind != Kind::Link {
                     self.insert(&node);
                     files.extend((!node.is_folder()).then_some(node));
                     continue;
@@ -104,11 +104,11 @@ impl Inputs {
         if !self.whole {
             return self.write(root);
         }
-        // Most of this is never read, so a submodule or a bad symlink is left out instead of failing the render.
+        // Most of this is never read, so a bad symlink is left out instead of failing the render.
         let mut all = self.clone();
         for node in self.snapshot.walk(&self.snapshot.root(), true)? {
             match node.entry.kind {
-                Kind::Link | Kind::Submodule => match all.add(&node.path) {
+                Kind::Link => match all.add(&node.path) {
                     Err(failure) if failure.cause == Cause::Outage => return Err(failure),
                     _ => {}
                 },
@@ -124,7 +124,7 @@ impl Inputs {
             std::fs::create_dir_all(root.join(if matches!(item, Item::Folder) { path } else { path::parent(path) }))?;
             let Item::File(entry) = item else { continue };
             let node = Node { path: path.clone(), entry: *entry };
-            let content = if self.whole { self.snapshot.stored(&node) } else { self.snapshot.read(&node) }?;
+            let content = if self.whole { self.snapshot.read_or_pointer(&node) } else { self.snapshot.read(&node) }?;
             bytes += content.len();
             if bytes > CHECKOUT_BYTES {
                 return Err(Failure::invalid(format!("the render's files exceed the limit of {CHECKOUT_BYTES} bytes")));

@@ -13,7 +13,8 @@ pub(crate) use self::working::working_tree;
 use crate::failure::{Failure, Result};
 use crate::memo::Memo;
 
-const FILE_BYTES: u64 = 100 << 20;
+pub(crate) const FILE_BYTES: u64 = 100 << 20;
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 const PATH_BYTES: usize = 2048;
 const LINKS_IN_A_PATH: usize = 40;
 /// Bounds a walk, since a few git objects can describe billions of files.
@@ -57,8 +58,19 @@ pub(crate) trait Objects: Send + Sync {
     fn entries(&self, id: ObjectId) -> Result<Vec<(String, Entry)>>;
     fn size(&self, id: ObjectId) -> Result<u64>;
     fn content(&self, id: ObjectId) -> Result<Vec<u8>>;
+
+    /// The root of a submodule, whose objects can be read here from then on. `None` if it stays empty.
+    fn submodule(&self, _path: &str, _commit: ObjectId) -> Result<Option<ObjectId>> {
+        Ok(None)
+    }
+
+    /// The content of a file that is a Git LFS pointer. `None` if LFS is off.
+    fn large_file(&self, _id: ObjectId, _pointer: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
 }
 
+/// Reading blocks, and may have to fetch a submodule or a large file.
 #[derive(Clone)]
 pub(crate) struct Snapshot {
     objects: Arc<dyn Objects>,
@@ -75,6 +87,9 @@ impl Snapshot {
     }
 
     pub(crate) fn entries(&self, folder: &Node) -> Result<Entries> {
+        if folder.entry.id.is_empty_tree() {
+            return Ok(Entries::default());
+        }
         FOLDERS.get(folder.entry.id, || {
             let mut entries = self.objects.entries(folder.entry.id)?;
             entries.sort_by(|(one, _), (other, _)| one.cmp(other));
@@ -98,11 +113,26 @@ impl Snapshot {
     }
 
     pub(crate) fn read(&self, file: &Node) -> Result<Vec<u8>> {
-        let content = self.stored(file)?;
-        if content.starts_with(b"version https://git-lfs.github.com/spec/") {
-            return Err(Failure::unsupported("a file in Git LFS").about(&file.path));
+        let content = self.read_or_pointer(file)?;
+        if content.starts_with(LFS_POINTER) {
+            return Err(
+                Failure::invalid("a file in Git LFS needs enableLfs in the repository's Secret").about(&file.path)
+            );
         }
         Ok(content)
+    }
+
+    /// What a clone would hold: with LFS off, that is the pointer.
+    fn read_or_pointer(&self, file: &Node) -> Result<Vec<u8>> {
+        let stored = self.stored(file)?;
+        if !stored.starts_with(LFS_POINTER) {
+            return Ok(stored);
+        }
+        Ok(self
+            .objects
+            .large_file(file.entry.id, &stored)
+            .map_err(|failure| failure.about(&file.path))?
+            .unwrap_or(stored))
     }
 
     /// The file or folder at a path, after following symlinks.
@@ -136,7 +166,7 @@ impl Snapshot {
         let Ok(index) = entries.binary_search_by(|(other, _)| other.as_str().cmp(name)) else { return Ok(None) };
         let node = Node { path: path::child(&folder.path, name), entry: entries[index].1 };
         match node.entry.kind {
-            Kind::Submodule => Err(Failure::unsupported("a git submodule").about(node.path)),
+            Kind::Submodule => self.enter(node).map(Some),
             Kind::Link => {
                 *links += 1;
                 let first = *links == 1;
@@ -154,8 +184,23 @@ impl Snapshot {
         }
     }
 
+    /// A submodule as a folder.
+    fn enter(&self, Node { path, entry }: Node) -> Result<Node> {
+        let root = self.objects.submodule(&path, entry.id);
+        let root = root.map_err(|failure| failure.about(format_args!("the submodule {path}")))?;
+        Ok(Node {
+            path,
+            entry: Entry { kind: Kind::Folder, id: root.unwrap_or(ObjectId::empty_tree(entry.id.kind())) },
+        })
+    }
+
     /// What a folder holds, each folder before its content, in the order of names. Symlinks are not followed.
     pub(crate) fn walk(&self, folder: &Node, recurse: bool) -> Result<Vec<Node>> {
+        self.walk_into(folder, |_| recurse)
+    }
+
+    /// As [`Self::walk`], into the folders and submodules whose paths are wanted. Other submodules are not fetched.
+    pub(crate) fn walk_into(&self, folder: &Node, wanted: impl Fn(&str) -> bool) -> Result<Vec<Node>> {
         let mut found = Vec::new();
         let mut open = vec![(folder.path.clone(), self.entries(folder)?, 0)];
         while let Some((parent, entries, next)) = open.last_mut() {
@@ -164,12 +209,13 @@ impl Snapshot {
                 continue;
             };
             *next += 1;
-            let node = Node { path: path::child(parent, name), entry: *entry };
+            let mut node = Node { path: path::child(parent, name), entry: *entry };
             if found.len() == ENTRIES_IN_A_WALK || node.path.len() > PATH_BYTES {
                 let limits = format!("{ENTRIES_IN_A_WALK} files, or a path longer than {PATH_BYTES} bytes");
                 return Err(Failure::invalid(format!("{}/ holds more than {limits}", folder.path)));
             }
-            if recurse && node.is_folder() {
+            if matches!(node.entry.kind, Kind::Folder | Kind::Submodule) && wanted(&node.path) {
+                node = if node.is_folder() { node } else { self.enter(node)? };
                 open.push((node.path.clone(), self.entries(&node)?, 0));
             }
             found.push(node);

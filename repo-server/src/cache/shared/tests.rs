@@ -3,12 +3,18 @@
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
+use redis::{Cmd, FromRedisValue};
+use tokio::time::Instant;
+
+use super::link::PAUSE;
 use super::*;
 
 const SECRET: &str = "a secret of a fair length";
 const KEY: [u8; 32] = [1; 32];
 const OTHER_KEY: [u8; 32] = [2; 32];
 const VALUE: Bytes = Bytes::from_static(b"{\"password\":\"hunter2\"}\n");
+
+const AMPLE: Duration = Duration::from_secs(60);
 
 struct Redis {
     process: Child,
@@ -21,7 +27,12 @@ fn free_port() -> u16 {
 
 impl Redis {
     fn start(port: u16, options: &[&str]) -> Self {
+        Self::start_with(&[], port, options)
+    }
+
+    fn start_with(first: &[&str], port: u16, options: &[&str]) -> Self {
         let process = Command::new("redis-server")
+            .args(first)
             .args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()])
             .args(options)
             .stdout(Stdio::null())
@@ -38,6 +49,12 @@ impl Redis {
     fn run<T: FromRedisValue>(&self, command: &mut Cmd) -> T {
         command.query(&mut redis::Client::open(("127.0.0.1", self.port)).unwrap()).unwrap()
     }
+
+    fn run_as<T: FromRedisValue>(&self, password: &str, command: &mut Cmd) -> T {
+        command
+            .query(&mut redis::Client::open(format!("redis://:{password}@127.0.0.1:{}", self.port)).unwrap())
+            .unwrap()
+    }
 }
 
 impl Drop for Redis {
@@ -48,7 +65,7 @@ impl Drop for Redis {
 }
 
 fn replica(port: u16, secret: &str) -> SharedCache {
-    SharedCache::connect(&format!("redis://127.0.0.1:{port}"), secret).unwrap()
+    SharedCache::connect(Endpoint::new(&format!("redis://127.0.0.1:{port}"), &[], None).unwrap(), secret).unwrap()
 }
 
 /// Waits until the write has ended, one way or the other.
@@ -145,15 +162,52 @@ async fn a_password_is_sent_and_tls_is_verified() {
     let _redis = Redis::start(port, &[&tls[..], &["--tls-auth-clients", "no", "--requirepass", "p@ss"]].concat());
 
     let url = |password| format!("rediss://:{password}@127.0.0.1:{port}/3");
-    let trusting = |password| {
-        let trust = redis::TlsCertificates { client_tls: None, root_cert: Some(identity.cert.pem().into()) };
-        SharedCache::new(redis::Client::build_with_tls(url(password), trust).unwrap(), SECRET)
-    };
+    let connect = |password, ca| SharedCache::connect(Endpoint::new(&url(password), &[], ca).unwrap(), SECRET).unwrap();
+    let trusting = |password| connect(password, Some(identity.cert.pem().into()));
     let cache = trusting("p%40ss");
     put(&cache, KEY).await;
     assert_eq!(cache.get(&KEY).await, Some(VALUE));
     assert_eq!(trusting("wrong").get(&KEY).await, None);
-    assert_eq!(SharedCache::connect(&url("p%40ss"), SECRET).unwrap().get(&KEY).await, None);
+    assert_eq!(connect("p%40ss", None).get(&KEY).await, None);
+}
+
+#[tokio::test]
+async fn sentinels_lead_to_the_master_and_to_its_successor() {
+    let folder = tempfile::tempdir().unwrap();
+    let shared = ["--dir", folder.path().to_str().unwrap(), "--repl-diskless-sync-delay", "0", "--masterauth", "word"];
+    let start = |options: &[&str]| Redis::start(free_port(), &[&shared, options].concat());
+    let first = start(&["--requirepass", "word"]);
+    let second = start(&["--replicaof", "127.0.0.1", &first.port.to_string()]);
+    second.run::<()>(redis::cmd("ACL").arg(&["SETUSER", "default", ">word"]));
+    let config = folder.path().join("sentinel.conf");
+    let settings = format!(
+        "sentinel monitor Cache 127.0.0.1 {} 1\nsentinel auth-pass Cache word\nrequirepass other\n\
+         sentinel down-after-milliseconds Cache 500\nsentinel failover-timeout Cache 2000\n",
+        first.port
+    );
+    std::fs::write(&config, settings).unwrap();
+    let replication = || second.run_as::<String>("word", redis::cmd("INFO").arg("replication"));
+    argosy_testbed::wait_for("the replica follows", AMPLE, || Ok(replication().contains("status:up").then_some(())))
+        .unwrap();
+    let sentinel = Redis::start_with(&[config.to_str().unwrap(), "--sentinel"], free_port(), &[]);
+    // It takes connections, and never answers.
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let sentinels =
+        [silent.local_addr().unwrap().port(), sentinel.port].map(|p| format!("redis://:other@127.0.0.1:{p}"));
+    let cache = SharedCache::connect(Endpoint::new("redis://:word@Cache", &sentinels, None).unwrap(), SECRET).unwrap();
+    let until_stored = async |key| {
+        while cache.get(&key).await.is_none() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            put(&cache, key).await;
+        }
+    };
+
+    tokio::time::timeout(AMPLE, until_stored(KEY)).await.unwrap();
+    let replicas = || sentinel.run_as::<Vec<redis::Value>>("other", redis::cmd("SENTINEL").arg(&["REPLICAS", "Cache"]));
+    argosy_testbed::wait_for("the sentinel knows the replica", AMPLE, || Ok(replicas().pop())).unwrap();
+    drop(first);
+    tokio::time::timeout(AMPLE, until_stored(OTHER_KEY)).await.unwrap();
+    assert!(replication().contains("role:master"));
 }
 
 #[test]
@@ -161,7 +215,10 @@ fn bad_settings_are_refused_and_not_quoted() {
     for (url, secret, cause) in
         [("http://:hunter2@redis", SECRET, "Redis URL"), ("redis://redis", "hunter2", "at least")]
     {
-        let message = format!("{:#}", SharedCache::connect(url, secret).err().unwrap());
+        let message = format!(
+            "{:#}",
+            Endpoint::new(url, &[], None).and_then(|it| SharedCache::connect(it, secret)).err().unwrap()
+        );
         assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
     }
 }
