@@ -37,10 +37,6 @@ fn owned(shard: &Service) -> BTreeSet<String> {
     samples.into_iter().map(|sample| sample.labels["name"].clone()).collect()
 }
 
-fn total(service: &Service, metric: &str) -> f64 {
-    service.samples(metric).unwrap_or_default().iter().map(|sample| sample.value).sum()
-}
-
 #[track_caller]
 fn until_balanced(shards: &[Arc<Service>]) -> Vec<BTreeSet<String>> {
     until_some("each application has one owner, and no shard has too many or none", || {
@@ -65,7 +61,7 @@ fn shards_join_and_leave_with_no_wait_for_a_lease() {
     assert!(shards[0].terminate().unwrap().success());
     until_balanced(&shards[1..]);
 
-    assert_eq!(total(&w.fleet.coordinators()[0], "argosy_expired_leases_total"), 0.0);
+    assert_eq!(w.fleet.coordinators()[0].total("argosy_expired_leases_total"), 0.0);
     let leases = || w.cluster.list("coordination.k8s.io/v1", "Lease", Some(&w.control.name)).unwrap();
     until("the stopped shard's Lease is deleted", || leases().len() == 3);
 }
@@ -78,7 +74,7 @@ fn a_paused_shard_is_replaced_and_joins_anew() {
     until_balanced(&shards[1..]);
     shards[0].signal(Signal::CONT).unwrap();
     until_balanced(&shards);
-    assert_eq!(total(&shards[0], "argosy_shard_leases_lost_total"), 1.0);
+    assert_eq!(shards[0].total("argosy_shard_leases_lost_total"), 1.0);
 }
 
 #[test]
@@ -112,11 +108,11 @@ fn a_standby_replaces_a_killed_leader_and_a_killed_shard() {
     let (w, _) = fleet(2);
     let standby = w.fleet.add_coordinator(&[]).unwrap();
     standby.wait_ready().unwrap();
-    assert_eq!(total(&standby, "argosy_coordinator_leader"), 0.0);
+    assert_eq!(standby.total("argosy_coordinator_leader"), 0.0);
     w.fleet.coordinators()[0].kill();
     w.fleet.shards()[0].kill();
     until_balanced(&w.fleet.shards()[1..]);
-    assert_eq!(total(&standby, "argosy_members"), 1.0);
+    assert_eq!(standby.total("argosy_members"), 1.0);
 }
 
 #[test]
@@ -135,7 +131,7 @@ fn a_watch_limit_holds_over_all_shards_and_follows_the_settings() {
     let is_watching = |count: usize| {
         let mut watches = w.requests(w.started);
         watches.retain(|it| it.is_open_watch() && it.resource == "configmaps" && it.namespace != w.control.name);
-        (watches.len(), total(coordinator, "argosy_watches_polled")) == (count, (3 - count) as f64)
+        (watches.len(), coordinator.total("argosy_watches_polled")) == (count, (3 - count) as f64)
     };
     until("each shard watches", || is_watching(3));
     for limit in [1, 0, 2] {

@@ -12,7 +12,8 @@ fn time(value: &Value) -> Timestamp {
 fn ingress(name: &str, host: &str) -> Value {
     let backend = json!({"service": {"name": name, "port": {"number": 80}}});
     let paths = json!([{"path": "/shop", "pathType": "Prefix", "backend": backend}]);
-    let spec = json!({"tls": [{"hosts": [host]}], "rules": [{"host": host, "http": {"paths": paths}}]});
+    let spec =
+        json!({"tls": [{"hosts": [host], "secretName": name}], "rules": [{"host": host, "http": {"paths": paths}}]});
     object("networking.k8s.io/v1", "Ingress", name).with(json!({"spec": spec}))
 }
 

@@ -109,9 +109,21 @@ impl World {
 
     /// Runs `argosy SUBCOMMAND ARGUMENTS...` against this test's control namespace.
     pub(crate) fn argosy(&self, subcommand: &str, arguments: &[&str]) -> Printed {
-        let output = self.fleet.control_command(subcommand, arguments).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Printed { code: output.status.code().unwrap(), stdout, stderr }
+        Printed::by(&mut self.fleet.control_command(subcommand, arguments))
+    }
+
+    /// As [`World::argosy`], with the first coordinator as `--server`.
+    pub(crate) fn ask(&self, subcommand: &str, arguments: &[&str]) -> Printed {
+        let server = self.fleet.coordinators()[0].api.as_ref().unwrap().to_string();
+        Printed::by(self.fleet.control_command(subcommand, arguments).env("ARGOSY_SERVER", server))
+    }
+
+    /// The Events about an object of the control namespace, by reason.
+    pub(crate) fn events(&self, name: &str) -> Vec<Value> {
+        let mut events = self.cluster.list("v1", "Event", Some(&self.control.name)).unwrap();
+        events.retain(|event| event["involvedObject"]["name"] == name);
+        events.sort_by_key(|event| event["reason"].to_string());
+        events
     }
 
     /// Commits [`files!`], and returns the commit's id.
@@ -131,6 +143,11 @@ impl World {
         let metadata = json!({"labels": {"app.kubernetes.io/part-of": "argocd"}});
         let data = as_text(&polling.with(values));
         self.control.apply(&object("v1", "ConfigMap", "argocd-cm").with(json!({"metadata": metadata, "data": data})));
+    }
+
+    /// Replaces `argosy-cm`. Values are stored as in [`World::settings`].
+    pub(crate) fn argosy_settings(&self, values: Value) {
+        self.control.apply(&object("v1", "ConfigMap", "argosy-cm").with(json!({"data": as_text(&values)})));
     }
 
     /// A project that permits everything, but for what `spec` replaces.
@@ -184,9 +201,10 @@ impl World {
     }
 
     /// As [`World::auto_app`], with `spec` laid over its own.
-    pub(crate) fn auto_app_with(&self, folder: &str, spec: Value) -> App {
-        let automated = json!({"syncPolicy": {"automated": {"prune": true, "selfHeal": true}}});
-        self.app_with(folder, json!({"spec": automated.with(spec)}))
+    pub(crate) fn auto_app_with(&self, folder: &str, mut spec: Value) -> App {
+        let automated = json!({"automated": {"prune": true, "selfHeal": true}});
+        spec["syncPolicy"] = automated.with(spec.get("syncPolicy").cloned().unwrap_or(json!({})));
+        self.app_with(folder, json!({"spec": spec}))
     }
 
     /// As [`World::app`], with `change` laid over the whole manifest.
@@ -263,6 +281,14 @@ pub(crate) struct Printed {
     pub(crate) code: i32,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
+}
+
+impl Printed {
+    fn by(command: &mut std::process::Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap(), stdout, stderr }
+    }
 }
 
 /// A cluster Secret, and the link that its server goes through.

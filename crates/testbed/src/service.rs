@@ -44,6 +44,11 @@ impl Service {
         ensure!(page.status().is_success(), "{} answers /metrics with {}", self.name(), page.status());
         Ok(metrics::samples(page.body(), metric))
     }
+
+    /// The sum of a metric's samples, or 0 if the service does not answer.
+    pub fn total(&self, metric: &str) -> f64 {
+        self.samples(metric).unwrap_or_default().iter().map(|sample| sample.value).sum()
+    }
 }
 
 impl Deref for Service {

@@ -31,7 +31,8 @@ impl World {
         }
         let requests = clusters.iter().zip(marks).flat_map(|(cluster, mark)| self.requests_to(cluster, mark));
         let (answers, others): (Vec<_>, Vec<_>) = requests
-            .filter(|request| request.is_write() && !self.is_membership(request))
+            // An Event follows the write that it tells of, and so may be late.
+            .filter(|request| request.is_write() && request.resource != "events" && !self.is_membership(request))
             .partition(|request| request.resource == "applications");
         assert!(others.is_empty(), "a refresh wrote {others:#?}");
         for app in &apps {
