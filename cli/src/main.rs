@@ -44,6 +44,9 @@ enum Command {
     Why(why::Options),
     /// Run a repo-server, a coordinator and shards on this machine
     Up(up::Options),
+    /// Evaluate Jsonnet for the repo-server that started this process
+    #[command(hide = true)]
+    Jsonnet { job: std::path::PathBuf },
 }
 
 impl Command {
@@ -58,6 +61,7 @@ impl Command {
             Self::Shards(options) => shards::run(options).await,
             Self::Why(options) => why::run(options).await,
             Self::Up(options) => up::run(options).await,
+            Self::Jsonnet { job } => argosy_repo_server::evaluate_jsonnet(&job),
         }
     }
 }

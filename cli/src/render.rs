@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use argosy_model::application::Application;
 use argosy_model::yaml;
-use argosy_repo_server::Standalone;
+use argosy_repo_server::{PluginOptions, Standalone};
+use clap::builder::BoolishValueParser;
 
 use crate::output::Format;
 
@@ -22,9 +23,16 @@ pub(crate) struct Options {
     #[arg(long, env = "ARGOSY_NAMESPACE", value_name = "NAME", default_value = "argocd")]
     namespace: String,
 
-    /// What kustomize.buildOptions is set to in argocd-cm
-    #[arg(long, env = "ARGOSY_KUSTOMIZE_BUILD_OPTIONS", value_name = "FLAGS", allow_hyphen_values = true)]
-    kustomize_build_options: Option<String>,
+    /// A key of argocd-cm, such as kustomize.buildOptions=--enable-helm. May be repeated
+    #[arg(long, env = "ARGOSY_SETTING", value_name = "KEY=VALUE", value_parser = setting)]
+    setting: Vec<(String, String)>,
+
+    /// Reach OCI registries with no TLS
+    #[arg(long, env = "ARGOSY_PLAIN_HTTP", value_parser = BoolishValueParser::new())]
+    plain_http: bool,
+
+    #[command(flatten)]
+    plugins: PluginOptions,
 
     #[arg(short, long, env = "ARGOSY_OUTPUT", value_enum, default_value_t)]
     output: Format,
@@ -38,13 +46,19 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     let renderer = Standalone {
         working_tree: options.repo.as_deref(),
         control_namespace: &options.namespace,
-        kustomize_build_options: options.kustomize_build_options.as_deref().unwrap_or_default(),
+        settings: options.setting.into_iter().collect(),
+        plain_http: options.plain_http,
+        plugins: &options.plugins,
     };
     // Leaving in order removes the temporary mirror.
     tokio::select! {
         manifests = renderer.render(&application) => options.output.print_list(&manifests?),
         _ = tokio::signal::ctrl_c() => bail!("interrupted"),
     }
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("expected KEY=VALUE")
 }
 
 fn read(file: &Path) -> anyhow::Result<Application> {

@@ -1,26 +1,33 @@
 //! Resolves revisions and renders manifests.
 //!
-//! `git` turns a revision into a snapshot of a `tree`. `plan` turns that and a source into a `recipe`, whose key is
-//! looked up in the `cache`. On a miss, the `workshop` carries the recipe out. `renderer` ties these together.
+//! `git` or `download` turns a revision into a snapshot of a `tree`. `plan` turns that and a source into a `recipe`,
+//! once the `supplier` has fetched what else it needs. The recipe's key is looked up in the `cache`. On a miss, the
+//! `workshop` carries it out. `renderer` ties these together.
 
 mod browse;
 mod browser;
 mod cache;
+mod download;
 mod failure;
 mod git;
+mod jsonnet;
 mod manifests;
+mod masking;
 mod memo;
 mod metrics;
 mod options;
 mod plan;
+mod plugins;
 mod process;
 mod recipe;
 mod renderer;
 mod server;
 mod standalone;
+mod supplier;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod turns;
 mod workshop;
 
 use std::fs::File;
@@ -34,7 +41,8 @@ use tonic::service::Routes;
 
 pub use crate::browser::Browser;
 use crate::cache::{Cache, Endpoint, SharedCache};
-pub use crate::options::Options;
+pub use crate::jsonnet::evaluate_jsonnet;
+pub use crate::options::{Options, PluginOptions};
 use crate::renderer::Renderer;
 pub use crate::standalone::Standalone;
 
@@ -56,7 +64,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
     let unusable = || format!("cannot use {} (--data-dir)", folder.display());
     let _lock = lock(folder).with_context(unusable)?;
-    let renderer = Renderer::new(folder, options.settings(), cache).with_context(unusable)?;
+    let mut settings = options.settings();
+    options.plugins.apply(&mut settings)?;
+    let renderer = Renderer::new(folder, settings, cache).with_context(unusable)?;
 
     let routes = Routes::new(RepoServerServer::new(renderer).max_decoding_message_size(REQUEST_BYTES));
     let shutdown = service.shutdown();

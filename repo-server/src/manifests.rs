@@ -5,6 +5,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use crate::failure::{Failure, Result};
+use crate::jsonnet::is_program;
 use crate::tree::{Node, Snapshot};
 
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
@@ -21,9 +22,18 @@ impl From<Bytes> for Manifests {
     }
 }
 
-pub(crate) fn from_files(snapshot: &Snapshot, files: &[Node], limit: usize) -> Result<Manifests> {
+/// `evaluated` has a line of JSON for each of the files that is Jsonnet.
+pub(crate) fn from_files(snapshot: &Snapshot, files: &[Node], evaluated: &[u8], limit: usize) -> Result<Manifests> {
     let mut writer = Writer { lines: Vec::new(), limit };
+    let mut evaluated = evaluated.split(|byte| *byte == b'\n');
     for file in files {
+        if is_program(&file.path) {
+            let objects = jsonnet_objects(evaluated.next().unwrap_or_default());
+            objects
+                .and_then(|objects| objects.into_iter().try_for_each(|object| writer.add(object)))
+                .map_err(|failure| failure.about(&file.path))?;
+            continue;
+        }
         for Document { line, value } in file_documents(&file.path, &snapshot.read(file)?)? {
             writer.add(value).map_err(|failure| failure.about(format_args!("{}: line {line}", file.path)))?;
         }
@@ -31,10 +41,26 @@ pub(crate) fn from_files(snapshot: &Snapshot, files: &[Node], limit: usize) -> R
     Ok(writer.finish())
 }
 
+/// A program gives an object or an array of them, in which null stands for none.
+fn jsonnet_objects(json: &[u8]) -> Result<Vec<Value>> {
+    if json.is_empty() {
+        return Err(Failure::outage("Jsonnet's output is cut short"));
+    }
+    let wrapped = yaml::documents(&[b"{\"result\":", json, b"}"].concat());
+    let result = wrapped.map_err(|error| Failure::invalid(error.cause))?.pop().map(|mut it| it.value["result"].take());
+    let mut objects = if let Some(Value::Array(objects)) = result { objects } else { Vec::from_iter(result) };
+    objects.retain(|object| !object.is_null());
+    Ok(objects)
+}
+
+pub(crate) fn is_skipped(content: &[u8]) -> bool {
+    encoding_rs::UTF_8.decode(content).0.contains(SKIP_MARKER)
+}
+
 /// A folder may also hold files that are no manifests, such as Helm values. Argo CD tells them by their words.
 fn file_documents(path: &str, content: &[u8]) -> Result<Vec<Document>> {
     let (text, ..) = encoding_rs::UTF_8.decode(content);
-    if text.contains(SKIP_MARKER) {
+    if is_skipped(content) {
         return Ok(Vec::new());
     }
     match yaml::documents(content) {

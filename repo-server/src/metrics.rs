@@ -13,6 +13,7 @@ struct Metrics {
     git_durations: HistogramVec,
     renders: IntCounterVec,
     render_durations: HistogramVec,
+    downloads: IntCounterVec,
     lookups: IntCounterVec,
     cache_bytes: IntGauge,
     mirror_bytes: IntGauge,
@@ -41,6 +42,11 @@ fn register() -> prometheus::Result<Metrics> {
             &["source_type"],
             vec![0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 90.0]
         )?,
+        downloads: register_int_counter_vec!(
+            "argosy_downloads_total",
+            "Charts, OCI artifacts and files downloaded",
+            &["kind", "result"]
+        )?,
         lookups: register_int_counter_vec!(
             "argosy_render_cache_lookups_total",
             "Lookups in the render cache, by what answered them",
@@ -60,6 +66,10 @@ pub(crate) fn git_request(repository: &str, request_type: &str) -> HistogramTime
 pub(crate) fn rendered(source_type: &str, succeeded: bool, took: Duration) {
     METRICS.renders.with_label_values(&[source_type, if succeeded { "success" } else { "failure" }]).inc();
     METRICS.render_durations.with_label_values(&[source_type]).observe(took.as_secs_f64());
+}
+
+pub(crate) fn downloaded(kind: &str, succeeded: bool) {
+    METRICS.downloads.with_label_values(&[kind, if succeeded { "success" } else { "failure" }]).inc();
 }
 
 pub(crate) fn cache_lookup(result: &str) {

@@ -8,6 +8,7 @@ use argosy_service::ServiceOptions;
 use clap::builder::BoolishValueParser;
 
 use crate::git;
+use crate::plugins::{self, Plugins};
 use crate::process::Limits;
 use crate::renderer::Settings;
 
@@ -65,6 +66,28 @@ pub struct Options {
     /// Let applications name file:// URLs and paths on this machine as their repositories
     #[arg(long, env = "ARGOSY_ALLOW_LOCAL_REPOSITORIES", value_parser = BoolishValueParser::new())]
     allow_local_repositories: bool,
+
+    #[command(flatten)]
+    pub(crate) plugins: PluginOptions,
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub struct PluginOptions {
+    /// Folder of config management plugins, each a file NAME/plugin.yaml
+    #[arg(long, env = "ARGOSY_PLUGIN_DIR", value_name = "DIR")]
+    plugin_dir: Option<PathBuf>,
+
+    /// Variables of this process to pass on to plugins, also to those of Helm and Kustomize
+    #[arg(long, env = "ARGOSY_PLUGIN_ENV", value_name = "NAME,...", value_delimiter = ',')]
+    plugin_env: Vec<String>,
+}
+
+impl PluginOptions {
+    pub(crate) fn apply(&self, settings: &mut Settings) -> anyhow::Result<()> {
+        settings.plugins = self.plugin_dir.as_deref().map(plugins::load).transpose()?.unwrap_or_default();
+        settings.plugin_variables.clone_from(&self.plugin_env);
+        Ok(())
+    }
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -98,6 +121,8 @@ impl Default for Settings {
             },
             limits: Limits { time: Duration::from_secs(RENDER_SECONDS), output_bytes: argosy_model::yaml::MAX_SIZE },
             parallelism: std::thread::available_parallelism().map_or(1, NonZero::get) + 1,
+            plugins: Plugins::new(),
+            plugin_variables: Vec::new(),
         }
     }
 }

@@ -31,7 +31,7 @@ pub(crate) enum RunError {
 }
 
 /// A command that inherits only `PATH`.
-pub(crate) fn isolated(program: &str) -> Command {
+pub(crate) fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear();
     inherit(&mut command, &["PATH"]);

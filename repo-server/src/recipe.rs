@@ -1,16 +1,19 @@
 //! All that goes into a render. Its key covers every part, so equal keys mean equal manifests.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::tree::{Inputs, Node, Snapshot, path};
 
 /// Raised whenever the same recipe would give other bytes, or a cache entry changes its layout.
-const FORMAT: &str = "argosy render 1";
+const FORMAT: &str = "argosy render 2";
 /// Where the repository's files are, in a render's folder.
-const CHECKOUT: &str = "repository";
+pub(crate) const CHECKOUT: &str = "repository";
 /// Where the files are that are given to the tool beside them.
-const ATTACHMENTS: &str = "values";
+pub(crate) const ATTACHMENTS: &str = "values";
+/// Where the trees are that come from other repositories.
+const REMOTES: &str = "remote";
 
 pub(crate) type Key = [u8; 32];
 
@@ -19,23 +22,20 @@ pub(crate) enum Recipe {
     Files {
         snapshot: Snapshot,
         files: Vec<Node>,
+        /// Prints one line for each of the files that is Jsonnet.
+        jsonnet: Option<Script>,
     },
     Script(Script),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tool {
     Helm,
     Kustomize,
-}
-
-impl Tool {
-    pub(crate) fn program(self) -> &'static str {
-        match self {
-            Self::Helm => "helm",
-            Self::Kustomize => "kustomize",
-        }
-    }
+    Jsonnet,
+    Plugin,
+    /// A plugin's test of a source. It makes no manifests, only something or nothing.
+    Discovery,
 }
 
 #[derive(Clone)]
@@ -45,27 +45,50 @@ pub(crate) struct Script {
     /// The repository's folder in which the commands run.
     folder: String,
     /// Written after the inputs, by their paths in the render's folder.
+    mounts: BTreeMap<String, Inputs>,
+    /// Written last, likewise.
     files: Vec<(String, Content)>,
-    pub(crate) variables: Vec<(&'static str, String)>,
-    /// The tool's arguments for each run. The last run prints the manifests.
-    pub(crate) commands: Vec<Vec<String>>,
+    pub(crate) variables: Vec<(String, String)>,
+    /// The last one prints the manifests.
+    pub(crate) steps: Vec<Step>,
+    /// It runs the operator's plugins, which get the variables that the operator has set aside for them.
+    pub(crate) runs_plugins: bool,
     /// The only application that may have the result.
     pub(crate) owner: Option<String>,
+    /// The names and values that the source gives the tool outside files. Messages are cleared of those that are secret.
+    pub(crate) parameters: Vec<(String, String)>,
+}
+
+#[derive(Clone, serde::Serialize)]
+pub(crate) struct Step {
+    /// What messages call it.
+    pub(crate) title: String,
+    pub(crate) program: String,
+    pub(crate) arguments: Vec<String>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Content {
     Text(String),
     File(Snapshot, Node),
+    Absent,
 }
 
 impl Recipe {
     /// As in an Application's status.
     pub(crate) fn source_type(&self) -> &'static str {
+        match self.script().map(|script| script.tool) {
+            None | Some(Tool::Jsonnet) => "Directory",
+            Some(Tool::Helm) => "Helm",
+            Some(Tool::Kustomize) => "Kustomize",
+            Some(Tool::Plugin | Tool::Discovery) => "Plugin",
+        }
+    }
+
+    pub(crate) fn script(&self) -> Option<&Script> {
         match self {
-            Self::Files { .. } => "Directory",
-            Self::Script(Script { tool: Tool::Helm, .. }) => "Helm",
-            Self::Script(Script { tool: Tool::Kustomize, .. }) => "Kustomize",
+            Self::Files { jsonnet, .. } => jsonnet.as_ref(),
+            Self::Script(script) => Some(script),
         }
     }
 
@@ -76,62 +99,116 @@ impl Recipe {
         };
         field(self.source_type().as_bytes());
         field(tool_versions.as_bytes());
-        match self {
-            Self::Files { files, .. } => {
-                files.iter().flat_map(|file| [file.path.as_bytes(), file.entry.id.as_bytes()]).for_each(field);
-            }
-            Self::Script(script) => script.describe(field),
+        if let Self::Files { files, .. } = self {
+            field(&files.len().to_le_bytes());
+            files.iter().flat_map(|file| [file.path.as_bytes(), file.entry.id.as_bytes()]).for_each(&mut field);
+        }
+        if let Some(script) = self.script() {
+            script.describe(field);
         }
         hasher.finalize().into()
     }
 }
 
 impl Script {
-    pub(crate) fn new(tool: Tool, inputs: Inputs, folder: &Node) -> Self {
-        let folder = folder.path.clone();
-        Self { tool, inputs, folder, files: Vec::new(), variables: Vec::new(), commands: Vec::new(), owner: None }
+    pub(crate) fn new(tool: Tool, snapshot: &Snapshot, folder: &Node) -> Self {
+        Self {
+            tool,
+            inputs: Inputs::new(snapshot),
+            folder: folder.path.clone(),
+            mounts: BTreeMap::new(),
+            files: Vec::new(),
+            variables: Vec::new(),
+            steps: Vec::new(),
+            runs_plugins: false,
+            owner: None,
+            parameters: Vec::new(),
+        }
+    }
+
+    /// Adds a step of Helm or Kustomize, whose first argument is a verb.
+    pub(crate) fn run(&mut self, program: &str, arguments: Vec<String>) {
+        let title = format!("{} {}", program.rsplit('/').next().unwrap_or(program), arguments[0]);
+        self.steps.push(Step { title, program: program.to_owned(), arguments });
     }
 
     /// Gives the tool a file, and returns the path by which commands name it.
     ///
     /// The name is made plain because Helm splits paths at commas. It is kept at all for Helm's messages.
     pub(crate) fn attach(&mut self, name: &str, content: Content) -> String {
-        let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
-        let path = format!("{ATTACHMENTS}/{}/{}", self.files.len(), &plain[plain.len().saturating_sub(200)..]);
+        let path = format!("{ATTACHMENTS}/{}/{}", self.files.len(), plain(name));
         self.files.push((path.clone(), content));
-        format!("{}../{path}", path::up_from(&self.folder))
+        self.way_to(&path)
     }
 
     /// Replaces a file of the folder in which the commands run.
-    pub(crate) fn replace(&mut self, name: &str, text: String) {
-        self.files.push((format!("{CHECKOUT}/{}", path::child(&self.folder, name)), Content::Text(text)));
+    pub(crate) fn replace(&mut self, name: &str, content: Content) {
+        self.write(format!("{CHECKOUT}/{}", path::child(&self.folder, name)), content);
+    }
+
+    /// Adds or replaces a file, by its path in the render's folder.
+    pub(crate) fn write(&mut self, path: String, content: Content) {
+        self.files.push((path, content));
+    }
+
+    /// Sets a place aside in the render's folder, for a tree from another repository.
+    pub(crate) fn reserve(&mut self, name: &str, snapshot: &Snapshot) -> String {
+        let place = format!("{REMOTES}/{}-{}", self.mounts.len(), plain(name));
+        self.mount(place.clone(), Inputs::new(snapshot));
+        place
+    }
+
+    pub(crate) fn mount(&mut self, place: String, inputs: Inputs) {
+        self.mounts.insert(place, inputs);
+    }
+
+    /// A path in the render's folder, as the commands name it.
+    pub(crate) fn way_to(&self, path: &str) -> String {
+        format!("{}../{path}", path::up_from(&self.folder))
+    }
+
+    /// For a tool that may read what no plan foresees.
+    pub(crate) fn take_whole_trees(&mut self) {
+        self.mounts.values_mut().chain([&mut self.inputs]).for_each(Inputs::take_whole_tree);
     }
 
     fn describe(&self, mut field: impl FnMut(&[u8])) {
-        let Self { tool: _, inputs, folder, files, variables, commands, owner } = self;
+        let Self { tool, inputs, folder, mounts, files, variables, steps, runs_plugins, owner, parameters: _ } = self;
         inputs.describe(&mut field);
-        field(&serde_json::to_vec(&(folder, variables, commands, owner)).unwrap_or_default());
+        let described = (format!("{tool:?}"), folder, variables, steps, runs_plugins, owner, mounts.len());
+        field(&serde_json::to_vec(&described).unwrap_or_default());
+        for (place, inputs) in mounts {
+            field(place.as_bytes());
+            inputs.describe(&mut field);
+        }
         for (path, content) in files {
-            let (kind, content): (&[u8], _) = match content {
+            let (kind, content): (&[u8], &[u8]) = match content {
                 Content::Text(text) => (b"text", text.as_bytes()),
                 Content::File(_, file) => (b"file", file.entry.id.as_bytes()),
+                Content::Absent => (b"absent", b""),
             };
             [path.as_bytes(), kind, content].into_iter().for_each(&mut field);
         }
     }
 
     /// Fills an empty folder, and returns where in it the commands run.
-    pub(crate) fn lay_out(&self, root: &Path) -> Result<std::path::PathBuf> {
+    pub(crate) fn lay_out(&self, root: &Path) -> Result<PathBuf> {
         let folder = root.join(CHECKOUT).join(&self.folder);
         std::fs::create_dir_all(&folder)?;
         self.inputs.check_out(&root.join(CHECKOUT))?;
+        for (place, inputs) in &self.mounts {
+            make_folder(root, place)?;
+            inputs.check_out(&root.join(place))?;
+        }
         for (path, content) in &self.files {
-            std::fs::create_dir_all(root.join(path::parent(path)))?;
+            make_folder(root, path::parent(path))?;
             let file = root.join(path);
-            if file.is_symlink() {
+            if file.is_symlink() || file.is_file() {
                 std::fs::remove_file(&file)?;
             }
             match content {
+                Content::Absent => {}
+                _ if file.is_dir() => return Err(Failure::invalid(format!("{path} is a folder"))),
                 Content::Text(text) => std::fs::write(file, text)?,
                 Content::File(snapshot, node) => std::fs::write(file, snapshot.read(node)?)?,
             }
@@ -147,4 +224,17 @@ impl Script {
             .replace(&format!("{root}/{CHECKOUT}"), ".")
             .replace(&*root, "")
     }
+}
+
+fn make_folder(root: &Path, path: &str) -> Result<()> {
+    use std::io::ErrorKind::{AlreadyExists, InvalidFilename, NotADirectory};
+    std::fs::create_dir_all(root.join(path)).map_err(|error| match error.kind() {
+        AlreadyExists | NotADirectory | InvalidFilename => Failure::invalid(format!("{path} cannot be a folder")),
+        _ => error.into(),
+    })
+}
+
+fn plain(name: &str) -> String {
+    let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+    plain[plain.len().saturating_sub(200)..].to_owned()
 }

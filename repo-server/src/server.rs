@@ -6,30 +6,29 @@ use argosy_proto::repo::render_response::Part;
 use argosy_proto::repo::repo_server_server::RepoServer;
 use argosy_proto::repo::resolution::Outcome;
 use argosy_proto::repo::{
-    BrowseRequest, BrowseResponse, CapabilitiesNeeded, RenderRequest, RenderResponse, Resolution, ResolveRequest,
-    ResolveResponse, Summary, browse_response,
+    BrowseRequest, BrowseResponse, CapabilitiesNeeded, ChartRepositoriesNeeded, RenderRequest, RenderResponse,
+    Resolution, ResolveRequest, ResolveResponse, Summary, browse_response,
 };
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
 use tonic::{Request, Response, Status};
 
 use crate::git::Freshness;
-use crate::renderer::{Rendered, Renderer};
+use crate::renderer::{self, Renderer};
 
 #[tonic::async_trait]
 impl RepoServer for Renderer {
     async fn resolve(&self, request: Request<ResolveRequest>) -> Result<Response<ResolveResponse>, Status> {
         let ResolveRequest { repository, targets, max_age_ms } = request.into_inner();
         let freshness = Freshness::within(Duration::from_millis(max_age_ms));
-        let remote = self.repositories.remote(&repository.unwrap_or_default()).await;
+        let repository = repository.unwrap_or_default();
         let mut resolutions = Vec::new();
         let mut listings = Vec::new();
         for target in targets {
-            let resolved = async { remote.clone()?.resolve(&target.revision, &target.tag_prefix, freshness).await };
-            let outcome = match resolved.await {
-                Ok((commit, listed)) => {
+            let outcome = match Renderer::resolve(self, &repository, &target, freshness).await {
+                Ok((revision, listed)) => {
                     listings.extend(listed);
-                    Outcome::Revision(commit.to_string())
+                    Outcome::Revision(revision)
                 }
                 Err(failure) => Outcome::Failure(failure.into()),
             };
@@ -55,13 +54,18 @@ impl RepoServer for Renderer {
         let mut request = request.into_inner();
         let known_digest = std::mem::take(&mut request.known_digest);
         let (first, lines) = match Renderer::render(self, request).await {
-            Ok(Some(Rendered { manifests, source_type, uses_capabilities })) => {
+            Ok(renderer::Outcome::Rendered { manifests, source_type, uses_capabilities }) => {
                 let digest = Bytes::copy_from_slice(manifests.digest.as_bytes());
                 let size = manifests.lines.len() as u64;
                 let lines = if digest == known_digest { Bytes::new() } else { manifests.lines };
                 (Part::Summary(Summary { digest, source_type: source_type.into(), uses_capabilities, size }), lines)
             }
-            Ok(None) => (Part::CapabilitiesNeeded(CapabilitiesNeeded {}), Bytes::new()),
+            Ok(renderer::Outcome::CapabilitiesNeeded) => {
+                (Part::CapabilitiesNeeded(CapabilitiesNeeded {}), Bytes::new())
+            }
+            Ok(renderer::Outcome::ChartRepositoriesNeeded(names)) => {
+                (Part::ChartRepositoriesNeeded(ChartRepositoriesNeeded { names }), Bytes::new())
+            }
             Err(failure) => (Part::Failure(failure.into()), Bytes::new()),
         };
         let parts = std::iter::once(first.into()).chain(RenderResponse::chunks(lines));

@@ -1,19 +1,21 @@
 //! Renders a whole Application inside the calling process, as its user.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{bail, ensure};
 use argosy_model::application::Application;
 use argosy_model::source::Source;
-use argosy_proto::repo::{self, Capabilities, RenderRequest, Repository};
+use argosy_proto::repo::{self, Capabilities, RenderRequest, Repository, RepositoryType, Target};
 use serde_json::Value;
 
 use crate::cache::Cache;
-use crate::failure::{Failure, Result};
 use crate::git::Freshness;
-use crate::renderer::{Renderer, Settings, Snapshots};
+use crate::manifests::Manifests;
+use crate::options::PluginOptions;
+use crate::plan::Snapshots;
+use crate::renderer::{Outcome, Renderer, Settings};
 use crate::tree::{Snapshot, working_tree};
 
 /// What a working tree's build environment gives as the revision.
@@ -25,8 +27,11 @@ pub struct Standalone<'a> {
     pub working_tree: Option<&'a Path>,
     /// Decides the application's instance name.
     pub control_namespace: &'a str,
-    /// The value of `kustomize.buildOptions` in `argocd-cm`.
-    pub kustomize_build_options: &'a str,
+    /// The keys of `argocd-cm` that affect rendering.
+    pub settings: BTreeMap<String, String>,
+    /// Reach OCI registries with no TLS.
+    pub plain_http: bool,
+    pub plugins: &'a PluginOptions,
 }
 
 impl Standalone<'_> {
@@ -37,24 +42,26 @@ impl Standalone<'_> {
         let folder = tempfile::tempdir()?;
         let mut settings = Settings::default();
         (settings.git.local_repositories, settings.git.ambient_credentials) = (true, true);
+        self.plugins.apply(&mut settings)?;
         let renderer = Renderer::new(folder.path(), settings, Cache::new(0, None))?;
 
         let mut opened = Vec::new();
         let mut refs = HashMap::new();
         for source in sources {
-            let (revision, snapshot) = self.open(&renderer, source, sources).await?;
+            let mut request = self.request(application, source)?;
+            let snapshot = self.open(&renderer, &mut request, source, sources).await?;
             if !source.reference.is_empty() {
                 refs.insert(source.reference.clone(), Ok(snapshot.clone()));
             }
-            // A source with a ref and no path only lends its files.
-            if source.reference.is_empty() || !source.path.is_empty() {
-                opened.push((self.request(application, source, revision)?, snapshot));
+            let only_lends =
+                !source.reference.is_empty() && source.path.is_empty() && kind(source) == RepositoryType::Git;
+            if !only_lends || sources.len() == 1 {
+                opened.push((request, snapshot));
             }
         }
         let mut manifests = Vec::new();
         for (request, source) in opened {
-            let rendered = renderer.render_from(request, Snapshots { source, refs: refs.clone() }).await?;
-            let lines = rendered.context("the render needs a cluster's capabilities")?.manifests.lines;
+            let lines = self.render_source(&renderer, request, Snapshots { source, refs: refs.clone() }).await?.lines;
             for manifest in serde_json::Deserializer::from_slice(&lines).into_iter() {
                 manifests.push(manifest?);
             }
@@ -62,32 +69,56 @@ impl Standalone<'_> {
         Ok(manifests)
     }
 
-    async fn open(&self, renderer: &Renderer, source: &Source, all: &[Source]) -> Result<(String, Snapshot)> {
-        if !source.chart.is_empty() {
-            return Err(Failure::unsupported("a chart from a Helm or OCI repository"));
+    /// Also puts the revision into the request.
+    async fn open(
+        &self,
+        renderer: &Renderer,
+        request: &mut RenderRequest,
+        source: &Source,
+        all: &[Source],
+    ) -> anyhow::Result<Snapshot> {
+        let first = all.iter().find(|source| kind(source) == RepositoryType::Git);
+        if let Some(folder) = self.working_tree.filter(|_| first.is_some_and(|it| it.repo_url == source.repo_url)) {
+            request.revision = NO_COMMIT.into();
+            return Ok(working_tree(folder));
         }
-        let first = all.iter().find(|source| source.chart.is_empty()).unwrap_or(source);
-        if let Some(folder) = self.working_tree.filter(|_| first.repo_url == source.repo_url) {
-            return Ok((NO_COMMIT.into(), working_tree(folder)));
-        }
-        let repository = Repository { url: source.repo_url.clone(), ..Repository::default() };
-        let remote = renderer.repositories.remote(&repository).await?;
-        let revision = remote
-            .resolve(&source.target_revision, &source.tag_prefix, Freshness::within(Duration::MAX))
-            .await?
-            .0
-            .to_string();
-        let snapshot = remote.snapshot(&revision).await?;
-        Ok((revision, snapshot))
+        let Source { target_revision: revision, chart, tag_prefix, .. } = source.clone();
+        let repository = request.repository.insert(self.repository(&source.repo_url, kind(source)));
+        let target = Target { revision, chart, tag_prefix };
+        request.revision = renderer.resolve(repository, &target, Freshness::within(Duration::MAX)).await?.0;
+        Ok(renderer.source(request).await?)
     }
 
-    fn request(&self, application: &Application, source: &Source, revision: String) -> anyhow::Result<RenderRequest> {
+    async fn render_source(
+        &self,
+        renderer: &Renderer,
+        mut request: RenderRequest,
+        snapshots: Snapshots,
+    ) -> anyhow::Result<Manifests> {
+        loop {
+            match renderer.render_from(request.clone(), snapshots.clone()).await? {
+                Outcome::Rendered { manifests, .. } => return Ok(manifests),
+                Outcome::CapabilitiesNeeded => bail!("the render needs a cluster's capabilities"),
+                Outcome::ChartRepositoriesNeeded(names) => {
+                    for name in names {
+                        ensure!(name.contains("://"), "the repository {name} is named by a Secret; write its URL");
+                        request.chart_repositories.insert(name.clone(), self.repository(&name, RepositoryType::Helm));
+                    }
+                }
+            }
+        }
+    }
+
+    fn repository(&self, url: &str, kind: RepositoryType) -> Repository {
+        Repository { url: url.to_owned(), r#type: kind.into(), plain_http: self.plain_http, ..Repository::default() }
+    }
+
+    fn request(&self, application: &Application, source: &Source) -> anyhow::Result<RenderRequest> {
         let mut key = application.key();
         if key.namespace.is_empty() {
             key.namespace = self.control_namespace.into();
         }
         Ok(RenderRequest {
-            revision,
             source: serde_json::to_vec(source)?.into(),
             application: Some(repo::Application {
                 instance_name: key.instance_name(self.control_namespace),
@@ -97,8 +128,16 @@ impl Standalone<'_> {
             }),
             // Helm falls back on those that it was built with.
             capabilities: Some(Capabilities::default()),
-            settings: [("kustomize.buildOptions".into(), self.kustomize_build_options.into())].into(),
+            settings: self.settings.clone(),
             ..RenderRequest::default()
         })
+    }
+}
+
+fn kind(source: &Source) -> RepositoryType {
+    match (source.repo_url.starts_with("oci://"), source.chart.is_empty()) {
+        (true, _) => RepositoryType::Oci,
+        (false, true) => RepositoryType::Git,
+        (false, false) => RepositoryType::Helm,
     }
 }

@@ -54,6 +54,10 @@ impl Freshness {
     pub(crate) fn within(max_age: Duration) -> Self {
         Self { asked: Instant::now(), max_age }
     }
+
+    pub(crate) fn accepts(self, began: Instant) -> bool {
+        self.asked.saturating_duration_since(began) <= self.max_age
+    }
 }
 
 impl State {

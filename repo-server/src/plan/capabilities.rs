@@ -35,7 +35,7 @@ pub(super) fn add_flags(
 }
 
 /// Drops a vendor's suffix, which a chart's version constraint would take for a pre-release.
-fn numbers(version: &str) -> Result<&str> {
+pub(super) fn numbers(version: &str) -> Result<&str> {
     let rest = version.trim().trim_start_matches('v');
     let numbers =
         rest.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default().trim_end_matches('.');

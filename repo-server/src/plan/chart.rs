@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::bytes::RegexSet;
 
+use super::schema;
 use crate::failure::{Failure, Result};
 use crate::memo::Memo;
 use crate::tree::{Inputs, Node, Snapshot};
@@ -13,6 +14,7 @@ use crate::tree::{Inputs, Node, Snapshot};
 /// Helm's own limit for an unpacked chart.
 const ARCHIVE_BYTES: u64 = 100 << 20;
 const ARCHIVE_DEPTH: usize = 10;
+const SCHEMA: &str = "values.schema.json";
 
 /// Found by words, so it errs towards "yes". Values count too, since a chart may pass them to `tpl`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,6 +23,8 @@ pub(super) struct Reach {
     pub(super) api_versions: bool,
     /// Random values or keys, which no two applications may share.
     pub(super) randomness: bool,
+    /// Files outside the repository, through the references of a schema.
+    pub(super) disk: bool,
 }
 
 impl BitOrAssign for Reach {
@@ -28,6 +32,7 @@ impl BitOrAssign for Reach {
         self.kube_version |= other.kube_version;
         self.api_versions |= other.api_versions;
         self.randomness |= other.randomness;
+        self.disk |= other.disk;
     }
 }
 
@@ -48,7 +53,13 @@ impl Reach {
             kube_version: found.matched(0) || found.matched(2),
             api_versions: found.matched(1) || found.matched(2),
             randomness: found.matched(3),
+            disk: false,
         }
+    }
+
+    pub(super) fn check_confined(self) -> Result<()> {
+        let fault = "a values.schema.json of the chart is not valid JSON, or refers to a file outside the repository";
+        if self.disk { Err(Failure::invalid(fault)) } else { Ok(()) }
     }
 }
 
@@ -57,6 +68,10 @@ pub(super) struct Scan {
     pub(super) reach: Reach,
     /// The chart's name, if the file is a packaged one.
     pub(super) packaged: Option<Arc<str>>,
+    /// As a git server answers for the URL of a repository.
+    pub(super) is_web_page: bool,
+    /// Matters only if the file has the name of a schema.
+    refers_to_disk: bool,
 }
 
 /// Adds a chart's folder to the inputs.
@@ -64,6 +79,10 @@ pub(super) fn add(inputs: &mut Inputs, folder: &Node) -> Result<Reach> {
     let mut reach = Reach::default();
     for file in inputs.add_content(folder)? {
         reach |= scan(inputs.snapshot(), &file)?.reach;
+    }
+    // By name, since a schema may be a symlink to any file.
+    for schema in inputs.named(SCHEMA)? {
+        reach.disk |= scan(inputs.snapshot(), &schema)?.refers_to_disk;
     }
     Ok(reach)
 }
@@ -80,10 +99,22 @@ pub(super) fn scan(snapshot: &Snapshot, file: &Node) -> Result<Scan> {
     })
 }
 
+fn is_web_page(content: &[u8]) -> bool {
+    let starts_with = |tag: &str| {
+        content.trim_ascii_start().get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag.as_bytes()))
+    };
+    starts_with("<!doctype html") || starts_with("<html")
+}
+
 /// `None` past the limits.
 fn scan_bytes(content: &[u8], budget: &mut u64, depth: usize) -> Option<Scan> {
     if !content.starts_with(&[0x1f, 0x8b]) {
-        return Some(Scan { reach: Reach::of_text(content), packaged: None });
+        return Some(Scan {
+            reach: Reach::of_text(content),
+            packaged: None,
+            is_web_page: is_web_page(content),
+            refers_to_disk: schema::refers_to_disk(content),
+        });
     }
     let mut unpacked = Vec::new();
     // What is no archive is no chart either: Helm refuses it, or takes it as a plain file.
@@ -96,7 +127,9 @@ fn scan_bytes(content: &[u8], budget: &mut u64, depth: usize) -> Option<Scan> {
             scan.packaged = Some(name.into());
         }
         let member = unpacked.get(entry.raw_file_position() as usize..).unwrap_or_default();
-        scan.reach |= scan_bytes(member.get(..entry.size() as usize).unwrap_or(member), budget, depth + 1)?.reach;
+        let inner = scan_bytes(member.get(..entry.size() as usize).unwrap_or(member), budget, depth + 1)?;
+        scan.reach |= inner.reach;
+        scan.reach.disk |= inner.refers_to_disk && String::from_utf8_lossy(&entry.path_bytes()).contains(SCHEMA);
     }
     Some(scan)
 }

@@ -3,8 +3,9 @@
 use argosy_model::glob::Glob;
 use argosy_model::source::Directory;
 
-use super::{Context, Plan};
+use super::{Context, Plan, jsonnet};
 use crate::failure::{Failure, Result};
+use crate::jsonnet::is_program;
 use crate::recipe::Recipe;
 use crate::tree::{Kind, Node};
 
@@ -29,17 +30,21 @@ pub(super) fn plan(context: &Context, directory: &Directory) -> Result<Plan> {
             continue;
         }
         match name.rsplit_once('.').map(|(_, extension)| extension) {
-            Some("jsonnet") if context.is_enabled("jsonnet") => {
-                return Err(Failure::unsupported("Jsonnet").about(node.path));
-            }
+            Some("yaml" | "yml" | "json") => {}
+            Some("jsonnet") if context.is_enabled("jsonnet") => {}
+            _ => continue,
+        }
+        let file = match node.entry.kind {
             // Argo CD passes over a symlink that leads to no file.
-            Some("yaml" | "yml" | "json") if node.entry.kind == Kind::Link => {
-                files
-                    .extend(context.snapshot.find_file(&node.path)?.map(|target| Node { entry: target.entry, ..node }));
-            }
-            Some("yaml" | "yml" | "json") => files.push(node),
-            _ => {}
+            Kind::Link => context.snapshot.find_file(&node.path)?.map(|target| Node { entry: target.entry, ..node }),
+            _ => Some(node),
+        };
+        match file {
+            Some(file) if is_program(&file.path) && jsonnet::scan(context.snapshot, &file)?.is_skipped => {}
+            file => files.extend(file),
         }
     }
-    Ok(Plan { recipe: Recipe::Files { snapshot: context.snapshot.clone(), files }, uses_capabilities: false })
+    let programs: Vec<_> = files.iter().map(|file| &file.path).filter(|path| is_program(path)).cloned().collect();
+    let jsonnet = (!programs.is_empty()).then(|| jsonnet::script(context, &directory.jsonnet, programs)).transpose()?;
+    Ok(Plan { recipe: Recipe::Files { snapshot: context.snapshot.clone(), files, jsonnet }, uses_capabilities: false })
 }

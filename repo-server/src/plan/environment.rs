@@ -6,7 +6,8 @@ use argosy_model::source::Source;
 use argosy_proto::repo::Application;
 use regex::{Captures, Regex};
 
-pub(super) struct Environment(pub(super) Vec<(&'static str, String)>);
+#[derive(Clone)]
+pub(super) struct Environment(pub(super) Vec<(String, String)>);
 
 impl Environment {
     pub(super) fn new(application: &Application, source: &Source, revision: &str) -> Self {
@@ -22,7 +23,7 @@ impl Environment {
             ("ARGOCD_APP_SOURCE_PATH", &source.path),
             ("ARGOCD_APP_SOURCE_TARGET_REVISION", &source.target_revision),
         ];
-        Self(variables.into_iter().map(|(name, value)| (name, value.to_owned())).collect())
+        Self(variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
     }
 
     /// Replaces `$NAME` and `${NAME}`. An unknown name gives nothing, and `$$` gives `$`.
@@ -33,7 +34,7 @@ impl Environment {
         });
         let value = |found: &Captures| match found.iter().skip(1).flatten().next().map(|name| name.as_str()) {
             Some("$") => "$",
-            name => self.0.iter().find(|(known, _)| Some(*known) == name).map_or("", |(_, value)| value),
+            name => self.0.iter().find(|(known, _)| Some(known.as_str()) == name).map_or("", |(_, value)| value),
         };
         VARIABLE.replace_all(text, |found: &Captures| value(found)).into_owned()
     }
@@ -45,7 +46,7 @@ mod tests {
 
     #[test]
     fn substitutes_as_argo_cd_does() {
-        let environment = Environment(vec![("A", "$B".into()), ("B", "b".into())]);
+        let environment = Environment(vec![("A".into(), "$B".into()), ("B".into(), "b".into())]);
         for (text, expected) in [
             ("$A-${B}c", "$B-bc"),
             ("$Ax$UNKNOWN.", "."),

@@ -6,40 +6,53 @@ use argosy_model::source::{Kustomize, KustomizeReplica};
 use serde_json::Value;
 
 use super::capabilities::{self, Overrides};
-use super::kustomization::{FILE_NAMES, Trace};
+use super::kustomization::{self, FILE_NAMES};
 use super::{Context, Plan, documents, items};
 use crate::failure::{Failure, Result};
-use crate::recipe::{Recipe, Script, Tool};
+use crate::recipe::{Content, Recipe, Script, Tool};
 use crate::tree::{Node, path};
 
 pub(super) fn plan(context: &Context, kustomize: &Kustomize) -> Result<Plan> {
-    if !kustomize.version.is_empty() {
-        return Err(Failure::unsupported(format_args!("kustomize.version {:?}", kustomize.version)));
-    }
-    let options = context.setting("kustomize.buildOptions");
+    let (program, options) = version(context, &kustomize.version)?;
     let (name, file) = find_kustomization(context)?;
     let mut kustomization = documents(context.snapshot, &file)?.first().cloned().unwrap_or_default();
     let additions = [("patches", kustomize.patches.clone()), ("components", components(context, kustomize)?)];
     let rewritten = append(&mut kustomization, additions).map_err(|failure| failure.about(&file.path))?;
-    let unrestricted = options.contains("LoadRestrictionsNone") || options.contains("none");
-    let trace = Trace::run(context.snapshot, &context.folder, &kustomization, unrestricted)?;
-
-    let mut script = Script::new(Tool::Kustomize, trace.inputs, &context.folder);
-    if trace.runs_plugins && options.contains("--enable-alpha-plugins") {
-        script.inputs.take_whole_tree();
-        script.variables.clone_from(&context.environment.0);
-    }
+    let mut script = Script::new(Tool::Kustomize, context.snapshot, &context.folder);
     if rewritten {
-        script.replace(name, kustomization.to_string());
+        script.replace(name, Content::Text(kustomization.to_string()));
     }
-    script.commands = edits(context, kustomize)?;
+    let trace = kustomization::trace(context, &mut script, &kustomization, options)?;
+    trace.reach.check_confined()?;
+    if trace.runs_plugins && options.contains("--enable-alpha-plugins") {
+        context.prepare_for_plugins(&mut script);
+    }
+    edits(context, kustomize)?.into_iter().for_each(|edit| script.run(program, edit));
     let mut build: Vec<_> = ["build", "."].into_iter().chain(options.split_whitespace()).map(String::from).collect();
     let overrides = Overrides { kube_version: &kustomize.kube_version, api_versions: &kustomize.api_versions };
     let uses_capabilities = options.contains("--enable-helm")
         && capabilities::add_flags(context, &overrides, trace.reach, "helm-", &mut build)?;
-    script.commands.push(build);
+    script.run(program, build);
     script.owner = trace.reach.randomness.then(|| context.application.instance_name.clone());
     Ok(Plan { recipe: Recipe::Script(script), uses_capabilities })
+}
+
+/// The program and the build options of a named version, or of the default one.
+fn version<'a>(context: &'a Context, name: &str) -> Result<(&'a str, &'a str)> {
+    let options = context.setting("kustomize.buildOptions");
+    if name.is_empty() {
+        return Ok(("kustomize", options));
+    }
+    let setting =
+        |prefix: &str| context.request.settings.get(&format!("kustomize.{prefix}.{name}")).map(|it| it.trim());
+    match setting("path").or_else(|| setting("version")) {
+        // A relative path would name a file of the repository.
+        Some(path) if path.starts_with('/') || !path.contains('/') => {
+            Ok((path, setting("buildOptions").unwrap_or(options)))
+        }
+        Some(_) => Err(Failure::invalid(format!("kustomize.path.{name} must be an absolute path"))),
+        None => Err(Failure::invalid(format!("kustomize version {name} is not registered: set kustomize.path.{name}"))),
+    }
 }
 
 fn find_kustomization(context: &Context) -> Result<(&'static str, Node)> {

@@ -2,26 +2,38 @@
 
 mod capabilities;
 mod chart;
+mod dependencies;
 mod directory;
 mod environment;
 mod helm;
+mod jsonnet;
 mod kustomization;
 mod kustomize;
+mod needs;
+mod patterns;
+mod plugin;
+mod remote_base;
+mod schema;
 mod source;
 mod value_files;
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
+use argosy_model::source::Source;
 use argosy_model::yaml;
 use argosy_proto::repo::{Application, RenderRequest};
 use serde_json::Value;
 
 use self::environment::Environment;
+pub(crate) use self::needs::{Need, Supplies};
 use self::source::SourceType;
+pub(crate) use self::source::parse as parse_source;
 use crate::failure::{Failure, Result};
 use crate::memo::Memo;
-use crate::recipe::Recipe;
+use crate::plugins::Plugins;
+use crate::recipe::{Recipe, Script};
 use crate::tree::{Node, Snapshot, path};
 
 pub(crate) struct Plan {
@@ -30,13 +42,35 @@ pub(crate) struct Plan {
     pub(crate) uses_capabilities: bool,
 }
 
+pub(crate) enum Planned {
+    Ready(Plan),
+    /// Plan again with these among the supplies.
+    Needs(BTreeSet<Need>),
+    /// Plan again with the plugin's claim: whether this recipe makes anything.
+    Discovery {
+        plugin: String,
+        recipe: Recipe,
+    },
+}
+
+/// The revisions that a request names.
+#[derive(Clone)]
+pub(crate) struct Snapshots {
+    pub(crate) source: Snapshot,
+    /// By name. A source that cannot be read matters only to those who refer to it.
+    pub(crate) refs: HashMap<String, Result<Snapshot>>,
+}
+
 /// What planning knows about one request.
+#[derive(Clone)]
 struct Context<'a> {
     request: &'a RenderRequest,
     application: &'a Application,
     snapshot: &'a Snapshot,
-    /// By name. A source that cannot be read matters only to those who refer to it.
     refs: &'a HashMap<String, Result<Snapshot>>,
+    plugins: &'a Plugins,
+    supplies: &'a Supplies,
+    needs: &'a RefCell<BTreeSet<Need>>,
     /// The source's path.
     folder: Node,
     environment: Environment,
@@ -44,27 +78,58 @@ struct Context<'a> {
 
 pub(crate) fn plan(
     request: &RenderRequest,
-    snapshot: &Snapshot,
-    refs: &HashMap<String, Result<Snapshot>>,
-) -> Result<Plan> {
+    Snapshots { source: snapshot, refs }: &Snapshots,
+    plugins: &Plugins,
+    supplies: &Supplies,
+) -> Result<Planned> {
     let source = source::parse(&request.source)?;
     let application = request.application.as_ref().ok_or_else(|| Failure::invalid("the request has no application"))?;
     let environment = Environment::new(application, &source, &request.revision);
-    let folder = match snapshot.find(&path::join("", &source.path)?)? {
+    let written = if source.chart.is_empty() || source.repo_url.starts_with("oci://") { &source.path } else { "" };
+    let folder = match snapshot.find(&path::join("", written)?)? {
         Some(folder) if folder.is_folder() => folder,
-        Some(_) => return Err(Failure::invalid("app path is not a directory").about(&source.path)),
-        None => return Err(Failure::invalid("app path does not exist").about(&source.path)),
+        Some(_) => return Err(Failure::invalid("app path is not a directory").about(written)),
+        None => return Err(Failure::invalid("app path does not exist").about(written)),
     };
-    let context = Context { request, application, snapshot, refs, folder, environment };
-    let source = source::with_overrides(&context, source)?;
-    match source::detect(&context, &source)? {
-        SourceType::Directory => directory::plan(&context, &source.directory.unwrap_or_default()),
-        SourceType::Helm => helm::plan(&context, &source.helm.unwrap_or_default()),
-        SourceType::Kustomize => kustomize::plan(&context, &source.kustomize.unwrap_or_default()),
-    }
+    let needs = RefCell::default();
+    let context =
+        Context { request, application, snapshot, refs, plugins, supplies, needs: &needs, folder, environment };
+    let planned = plan_source(&context, source::with_overrides(&context, source)?);
+    // Whatever came of a plan with gaps, even a failure, may be due to them.
+    let needs = needs.into_inner();
+    if needs.is_empty() { planned } else { Ok(Planned::Needs(needs)) }
 }
 
-impl Context<'_> {
+fn plan_source(context: &Context, source: Source) -> Result<Planned> {
+    let explicit = source::explicit_type(context, &source)?;
+    if explicit.is_none()
+        && let Some(planned) = plugin::plan(context, source.plugin.as_ref())?
+    {
+        return Ok(planned);
+    }
+    let plan = match explicit.map_or_else(|| source::detect(context), Ok)? {
+        SourceType::Directory => directory::plan(context, &source.directory.unwrap_or_default()),
+        SourceType::Helm => helm::plan(context, &source.helm.unwrap_or_default()),
+        SourceType::Kustomize => kustomize::plan(context, &source.kustomize.unwrap_or_default()),
+    };
+    plan.map(Planned::Ready)
+}
+
+impl<'a> Context<'a> {
+    /// `None` if it is yet to be fetched. Planning goes on, to find the other needs.
+    fn supply(&self, need: Need) -> Result<Option<&'a Snapshot>> {
+        let fetched = self.supplies.fetched.get(&need);
+        self.needs.borrow_mut().extend(fetched.is_none().then_some(need));
+        fetched.map(|fetched| fetched.as_ref().map_err(Failure::clone)).transpose()
+    }
+
+    /// Plugins may read any file and any variable, so their result holds for one application at one revision.
+    fn prepare_for_plugins(&self, script: &mut Script) {
+        script.take_whole_trees();
+        script.variables.clone_from(&self.environment.0);
+        script.runs_plugins = true;
+    }
+
     fn setting(&self, key: &str) -> &str {
         self.request.settings.get(key).map_or("", |value| value.trim())
     }
@@ -90,12 +155,27 @@ fn documents(snapshot: &Snapshot, file: &Node) -> Result<Arc<[Value]>> {
 
 /// A field as Helm and Kustomize find it, in any case of letters, or null. A path that we overlooked would be unchecked.
 fn field<'a>(object: &'a Value, name: &str) -> Result<&'a Value> {
-    let same = |key: &str| key.chars().flat_map(char::to_uppercase).eq(name.chars().flat_map(char::to_uppercase));
-    let mut found = object.as_object().into_iter().flatten().filter(|(key, _)| same(key));
+    let mut found = object.as_object().into_iter().flatten().filter(|(key, _)| is_same_name(key, name));
     match (found.next(), found.next()) {
         (_, Some(_)) => Err(Failure::invalid(format!("the field {name} is given in two spellings"))),
         (first, None) => Ok(first.map_or(&Value::Null, |(_, value)| value)),
     }
+}
+
+fn set_field(object: &mut Value, name: &str, value: Value) {
+    if let Value::Object(fields) = object {
+        fields.retain(|key, _| !is_same_name(key, name));
+        fields.insert(name.to_owned(), value);
+    }
+}
+
+fn is_same_name(one: &str, other: &str) -> bool {
+    one.chars().flat_map(char::to_uppercase).eq(other.chars().flat_map(char::to_uppercase))
+}
+
+/// Text, which YAML may have read as a number.
+fn scalar(value: &Value) -> String {
+    if value.is_number() || value.is_boolean() { value.to_string() } else { text(value).to_owned() }
 }
 
 fn items(list: &Value) -> &[Value] {

@@ -17,18 +17,12 @@ pub(super) enum SourceType {
 }
 
 /// Reads a source's JSON, and refuses what cannot be rendered.
-pub(super) fn parse(json: &[u8]) -> Result<Source> {
+pub(crate) fn parse(json: &[u8]) -> Result<Source> {
     // The YAML reader takes JSON too, and its errors quote no values.
     let source: Source = yaml::parse(&String::from_utf8_lossy(json))
         .map_err(|error| Failure::invalid(error.cause).about("the source is not valid"))?;
     if let Some(field) = unknown_field(&source) {
         return Err(Failure::unsupported(format_args!("the source's field {field}")));
-    }
-    if !source.chart.is_empty() {
-        return Err(Failure::unsupported("a chart from a Helm or OCI repository"));
-    }
-    if source.plugin.is_some() {
-        return Err(Failure::unsupported("a config management plugin"));
     }
     Ok(source)
 }
@@ -46,11 +40,18 @@ fn unknown_field(source: &Source) -> Option<String> {
     }
     if let Some(directory) = &source.directory {
         parts.extend([("directory.", &directory.unknown), ("directory.jsonnet.", &directory.jsonnet.unknown)]);
+        let variables = directory.jsonnet.ext_vars.iter().chain(&directory.jsonnet.tlas);
+        parts.extend(variables.map(|each| ("directory.jsonnet.*[].", &each.unknown)));
+    }
+    if let Some(plugin) = &source.plugin {
+        parts.push(("plugin.", &plugin.unknown));
+        parts.extend(plugin.env.iter().map(|each| ("plugin.env[].", &each.unknown)));
     }
     parts.into_iter().find_map(|(prefix, fields)| Some(format!("{prefix}{}", fields.keys().next()?)))
 }
 
 /// Applies `.argocd-source.yaml`, then the application's own such file, as merge patches.
+/// They change how a source is rendered. Where it is has been settled before.
 pub(super) fn with_overrides(context: &Context, mut source: Source) -> Result<Source> {
     for name in [".argocd-source.yaml", &format!(".argocd-source-{}.yaml", context.application.instance_name)] {
         let Some(file) = context.snapshot.find_file(&path::join(&context.folder.path, name)?)? else { continue };
@@ -58,8 +59,6 @@ pub(super) fn with_overrides(context: &Context, mut source: Source) -> Result<So
         let Some(patch) = documents.first() else { continue };
         let mut merged = serde_json::to_value(&source).unwrap_or_default();
         merge(&mut merged, patch);
-        // An override changes how a source is rendered, not where it is.
-        merged.as_object_mut().map(|fields| fields.remove("chart"));
         source = parse(merged.to_string().as_bytes()).map_err(|failure| failure.about(&file.path))?;
     }
     Ok(source)
@@ -79,19 +78,26 @@ fn merge(target: &mut Value, patch: &Value) {
     *target = Value::Object(fields);
 }
 
-pub(super) fn detect(context: &Context, source: &Source) -> Result<SourceType> {
-    let (helm, kustomize) = (context.is_enabled("helm"), context.is_enabled("kustomize"));
-    match (source.kustomize.is_some(), source.helm.is_some(), source.directory.is_some()) {
-        (false, false, false) => {}
-        (true, false, false) if kustomize => return Ok(SourceType::Kustomize),
-        (false, true, false) if helm => return Ok(SourceType::Helm),
-        (_, false, false) | (false, _, false) | (false, false, _) => return Ok(SourceType::Directory),
-        (kustomize, helm, directory) => {
-            let named = [(kustomize, "Kustomize"), (helm, "Helm"), (directory, "Directory")];
-            let names: Vec<_> = named.into_iter().filter_map(|(given, name)| given.then_some(name)).collect();
-            return Err(Failure::invalid(format!("multiple application sources defined: {}", names.join(","))));
-        }
+/// `None` if it is for a plugin or for the files to tell.
+pub(super) fn explicit_type(context: &Context, source: &Source) -> Result<Option<SourceType>> {
+    let fields = [
+        ("Kustomize", source.kustomize.is_some()),
+        ("Helm", source.helm.is_some()),
+        ("Directory", source.directory.is_some()),
+        ("Plugin", source.plugin.is_some()),
+    ];
+    let names: Vec<_> = fields.into_iter().filter_map(|(name, given)| given.then_some(name)).collect();
+    match names[..] {
+        [] | ["Plugin"] => Ok(None),
+        ["Kustomize"] if context.is_enabled("kustomize") => Ok(Some(SourceType::Kustomize)),
+        ["Helm"] if context.is_enabled("helm") => Ok(Some(SourceType::Helm)),
+        [_] => Ok(Some(SourceType::Directory)),
+        _ => Err(Failure::invalid(format!("multiple application sources defined: {}", names.join(",")))),
     }
+}
+
+pub(super) fn detect(context: &Context) -> Result<SourceType> {
+    let (helm, kustomize) = (context.is_enabled("helm"), context.is_enabled("kustomize"));
     // In Argo CD the last name in the folder decides, so a kustomization wins over a chart beside it.
     let entries = context.snapshot.entries(&context.folder)?;
     let found = entries.iter().rev().filter(|(_, entry)| entry.kind != Kind::Folder).find_map(|(name, _)| {

@@ -30,7 +30,7 @@ async fn chooses_files_as_argo_cd_does() {
 #[tokio::test]
 async fn a_bad_file_is_named_with_its_fault() {
     let head = "apiVersion: v1\nkind: Secret\n";
-    let cases: [(&str, Content, &[&str]); 10] = [
+    let cases: [(&str, Content, &[&str]); 9] = [
         ("a.yaml", format!("{head}metadata: [open").into(), &["line"]),
         ("a.yaml", format!("{head}metadata: {{name: a, labels: {{cost: 4711}}}}").into(), &["Secret a", "\"cost\""]),
         ("a.yaml", format!("{head}metadata: {{name: a}}\n---\nother: 1").into(), &["line 5", "no kind"]),
@@ -38,7 +38,6 @@ async fn a_bad_file_is_named_with_its_fault() {
         ("a.yaml", head.into(), &["metadata.name"]),
         ("a.json", "{\"kind\": ".into(), &["line"]),
         ("a.yaml", "version https://git-lfs.github.com/spec/v1\n".into(), &["LFS"]),
-        ("a.jsonnet", "{}".into(), &["Jsonnet"]),
         ("a.yaml", link("../../outside.yaml"), &["outside the repository"]),
         ("a.yaml", link("a.yaml"), &["too many levels"]),
     ];
@@ -59,9 +58,8 @@ async fn a_source_that_cannot_be_rendered_is_refused() {
         (json!({"path": "app/../.."}), "outside the repository"),
         (json!({"path": "/app"}), "outside the repository"),
         (json!({"plugin": {}}), "plugin"),
-        (json!({"chart": "shop"}), "Helm or OCI repository"),
         (json!({"helm": {"novel": true}}), "helm.novel"),
-        (json!({"kustomize": {"version": "v4"}}), "kustomize.version"),
+        (json!({"kustomize": {"version": "v4"}}), "kustomize.path.v4"),
         (json!({"helm": {"skipCrds": true}, "directory": {"recurse": true}}), "Helm,Directory"),
     ] {
         bench.assert_refused(bench.request(source), &[words]).await;

@@ -14,11 +14,6 @@ fn bench() -> Bench {
     Bench::new(files! {"app/a.yaml" => config_map("first")})
 }
 
-pub(super) fn login(repository: Repository, password: &str) -> Repository {
-    let credentials = Credentials { username: "robot".into(), password: password.into(), ..Credentials::default() };
-    Repository { credentials: Some(credentials), ..repository }
-}
-
 #[tokio::test]
 async fn resolves_every_kind_of_revision() {
     let bench = bench();

@@ -57,7 +57,7 @@ async fn files_outside_the_repository_are_refused() {
         (json!({"valueFiles": ["absent.yaml"]}), "absent.yaml does not exist"),
         (json!({"valueFiles": ["absent/*.yaml"]}), "matched no files"),
         (json!({"valueFiles": ["../../a.yaml"], "ignoreMissingValueFiles": true}), "outside the repository"),
-        (json!({"valueFiles": ["file:///a.yaml"]}), "from a URL"),
+        (json!({"valueFiles": ["file:///a.yaml"]}), "scheme 'file' is not allowed"),
         (json!({"valueFiles": ["$typo/two.yaml"]}), "no source has the ref"),
         (json!({"fileParameters": [{"name": "a=../two.yaml,b", "path": "one.yaml"}]}), "not a file parameter's name"),
         (json!({"values": "a: ["}), "spec.source.helm.values"),
@@ -131,11 +131,10 @@ async fn dependencies_are_vendored_or_local() {
     bench.commit(
         files! {"app/Chart.lock" => json!({"dependencies": [{"name": "local", "repository": "file:///local"}]})},
     );
-    bench.assert_refused(bench.request(json!({})), &["outside the repository"]).await;
+    assert_eq!(output(&bench.render(json!({})).await), "2", "a lock names no folder");
     bench.commit([files! {"app/Chart.lock" => Content::Deleted}, depends("local", "file://../../local")].concat());
     bench.assert_refused(bench.request(json!({})), &["outside the repository"]).await;
-    bench.commit(depends("local", "https://charts.example.invalid"));
-    bench.assert_refused(bench.request(json!({})), &["dependency \"local\"", "not supported"]).await;
+    bench.commit(depends("local", "@absent"));
 
     let mut package = tokio::process::Command::new("helm");
     package.args(["package", "local", "--destination=app/charts"]).current_dir(&bench.repo.folder);
@@ -153,4 +152,15 @@ async fn a_bad_object_is_traced_to_its_template() {
     bench.assert_refused(bench.request(json!({})), &["templates/b.yaml"]).await;
     bench.commit(files! {"app/templates/b.yaml" => template.replace("annotations", "labels")});
     bench.assert_refused(bench.request(json!({})), &["app/templates/b.yaml", "ConfigMap b", "\"port\""]).await;
+}
+
+#[tokio::test]
+async fn a_schema_cannot_refer_to_the_disk() {
+    let bench = Bench::new(chart("app", "1"));
+    let outside = bench.folder.path().join("outside.json");
+    std::fs::write(&outside, "{}").unwrap();
+    let schema = json!({"$ref": format!("file://{}", outside.display())}).to_string();
+    bench.commit(files! {"any" => schema, "app/values.schema.json" => link("../any")});
+    bench.assert_refused(bench.request(json!({})), &["values.schema.json", "outside the repository"]).await;
+    assert_eq!(output(&bench.render(json!({"helm": {"skipSchemaValidation": true}})).await), "1");
 }

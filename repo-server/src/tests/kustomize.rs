@@ -1,10 +1,5 @@
 use super::*;
 
-fn with_options(mut request: RenderRequest, options: &str) -> RenderRequest {
-    request.settings.insert("kustomize.buildOptions".into(), options.into());
-    request
-}
-
 #[tokio::test]
 async fn every_field_is_applied() {
     let web = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {
@@ -53,8 +48,6 @@ async fn nothing_is_read_from_outside_the_repository() {
             "outside the repository",
         ),
         (json!({"transformers": ["{kind: A, metadata: {}} #/../../../base"]}), "outside the repository"),
-        (json!({"resources": ["https://git.example.invalid/base"]}), "remote base"),
-        (json!({"helmCharts": [{"name": "a", "repo": "https://charts.example.invalid"}]}), "downloading the chart"),
         (json!({"resources": ["absent.yaml"]}), "absent.yaml"),
     ];
     let files = cases.iter().enumerate().map(|(n, (file, _))| (format!("{n}/kustomization.yaml"), file.into()));
@@ -100,4 +93,18 @@ async fn a_file_that_the_trace_misses_is_found_in_the_whole_tree() {
         bench.commit(patch(value));
         assert_eq!(output(&bench.render(json!({})).await), value);
     }
+}
+
+#[tokio::test]
+async fn a_named_version_has_its_own_program_and_options() {
+    let bench = Bench::new(
+        files! {"app/kustomization.yaml" => json!({"resources": ["../a.yaml"]}), "a.yaml" => config_map("a")},
+    );
+    let (program, link) = (bench.folder.path().join("kustomize-old"), "ln -s \"$(command -v kustomize)\" \"$0\"");
+    assert!(std::process::Command::new("sh").args(["-c", link]).arg(&program).status().unwrap().success());
+    let mut request = bench.request(json!({"kustomize": {"version": "old"}}));
+    request.settings.insert("kustomize.path.old".into(), program.to_str().unwrap().into());
+    bench.assert_refused(request.clone(), &["kustomize-old build"]).await;
+    request.settings.insert("kustomize.buildOptions.old".into(), "--load-restrictor LoadRestrictionsNone".into());
+    assert_eq!(bench.send(request).await.unwrap().names(), "a");
 }

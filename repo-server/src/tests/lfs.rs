@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::routing::post;
 use axum::{Json, Router};
 
-use super::git::{login, serve};
+use super::git::serve;
 use super::*;
 
 fn pointer(content: &str) -> String {

@@ -2,12 +2,18 @@
 
 mod browse;
 mod caching;
+mod charts;
 mod directory;
 mod git;
 mod helm;
 mod kustomize;
 mod lfs;
+mod masking;
 mod mirrors;
+mod plugins;
+mod registry;
+mod remotes;
+mod site;
 mod ssh;
 mod submodules;
 mod transport;
@@ -15,7 +21,9 @@ mod transport;
 use argosy_proto::repo::render_response::Part;
 use argosy_proto::repo::repo_server_server::RepoServer;
 use argosy_proto::repo::resolution::Outcome;
-use argosy_proto::repo::{Application, Failure, RenderRequest, Repository, ResolveRequest, Target};
+use argosy_proto::repo::{
+    Application, Credentials, Failure, RenderRequest, Repository, RepositoryType, ResolveRequest, Target,
+};
 use argosy_testbed::{Content, GitServer, Repo, files};
 use bytes::Bytes;
 use futures::StreamExt;
@@ -39,11 +47,15 @@ struct Bench {
 
 impl Bench {
     fn new(files: Files) -> Self {
+        Self::with_settings(files, Settings::default())
+    }
+
+    fn with_settings(files: Files, settings: Settings) -> Self {
         let server = GitServer::start().unwrap();
         let repo = server.create("config").unwrap();
         repo.commit(files).unwrap();
         let folder = tempfile::tempdir().unwrap();
-        let renderer = Renderer::new(folder.path(), Settings::default(), Cache::new(1 << 24, None)).unwrap();
+        let renderer = Renderer::new(folder.path(), settings, Cache::new(1 << 24, None)).unwrap();
         Self { server, repo, renderer, folder }
     }
 
@@ -60,9 +72,21 @@ impl Bench {
     }
 
     async fn resolve(&self, repository: Repository, revision: &str, max_age_ms: u64) -> Result<String, Failure> {
-        let targets = vec![Target { revision: revision.into(), ..Target::default() }];
+        self.resolve_target(repository, Target { revision: revision.into(), ..Target::default() }, max_age_ms).await
+    }
+
+    async fn resolve_target(&self, repository: Repository, target: Target, max_age_ms: u64) -> Result<String, Failure> {
+        let targets = vec![target];
         let request = Request::new(ResolveRequest { repository: Some(repository), targets, max_age_ms });
-        match self.renderer.resolve(request).await.unwrap().into_inner().resolutions.remove(0).outcome.unwrap() {
+        match RepoServer::resolve(&self.renderer, request)
+            .await
+            .unwrap()
+            .into_inner()
+            .resolutions
+            .remove(0)
+            .outcome
+            .unwrap()
+        {
             Outcome::Revision(commit) => Ok(commit),
             Outcome::Failure(failure) => Err(failure),
         }
@@ -82,6 +106,24 @@ impl Bench {
 
     fn request_to(&self, repository: Repository, source: Value) -> RenderRequest {
         RenderRequest { repository: Some(repository), ..self.request(source) }
+    }
+
+    /// For the chart `shop`, or an artifact, at whatever `revision` resolves to.
+    async fn request_from(
+        &self,
+        repository: &Repository,
+        revision: &str,
+        mut source: Value,
+    ) -> Result<RenderRequest, Failure> {
+        let chart = if repository.r#type() == RepositoryType::Helm { "shop" } else { "" };
+        source["chart"] = chart.into();
+        let target = Target { revision: revision.into(), chart: chart.into(), ..Target::default() };
+        let revision = self.resolve_target(repository.clone(), target, 0).await?;
+        Ok(RenderRequest { repository: Some(repository.clone()), revision, ..self.request(source) })
+    }
+
+    async fn render_from(&self, repository: &Repository, revision: &str, source: Value) -> Result<Answer, Failure> {
+        self.send(self.request_from(repository, revision, source).await?).await
     }
 
     async fn parts(&self, request: RenderRequest) -> Vec<Part> {
@@ -130,6 +172,16 @@ impl Answer {
 fn application(name: &str) -> Application {
     let (name, instance_name) = (name.into(), name.into());
     Application { name, instance_name, project: "default".into(), destination_namespace: "work".into() }
+}
+
+fn login(repository: Repository, password: &str) -> Repository {
+    let credentials = Credentials { username: "robot".into(), password: password.into(), ..Credentials::default() };
+    Repository { credentials: Some(credentials), ..repository }
+}
+
+fn with_options(mut request: RenderRequest, options: &str) -> RenderRequest {
+    request.settings.insert("kustomize.buildOptions".into(), options.into());
+    request
 }
 
 fn config_map(name: &str) -> Value {

@@ -1,4 +1,3 @@
-use super::git::login;
 use super::*;
 
 impl Bench {

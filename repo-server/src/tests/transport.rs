@@ -11,20 +11,20 @@ use tokio_rustls::rustls::{RootCertStore, ServerConfig, crypto};
 
 use super::*;
 
-fn authority() -> CertifiedIssuer<'static, KeyPair> {
+pub(super) fn authority() -> CertifiedIssuer<'static, KeyPair> {
     let mut parameters = CertificateParams::default();
     parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     parameters.distinguished_name.push(DnType::CommonName, "authority");
     CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap()
 }
 
-fn issue(authority: &CertifiedIssuer<KeyPair>, name: &str) -> (rcgen::Certificate, KeyPair) {
+pub(super) fn issue(authority: &CertifiedIssuer<KeyPair>, name: &str) -> (rcgen::Certificate, KeyPair) {
     let key = KeyPair::generate().unwrap();
     (CertificateParams::new([name.into()]).unwrap().signed_by(&key, authority).unwrap(), key)
 }
 
 /// Puts TLS that demands a client certificate in front of a loopback port.
-async fn terminate_tls(authority: &CertifiedIssuer<'_, KeyPair>, target: u16) -> u16 {
+pub(super) async fn terminate_tls(authority: &CertifiedIssuer<'_, KeyPair>, target: u16) -> u16 {
     let (certificate, key) = issue(authority, "127.0.0.1");
     #[expect(deprecated, reason = "ring is the workspace's provider")]
     let provider = Arc::new(crypto::ring::default_provider());

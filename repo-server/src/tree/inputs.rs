@@ -81,6 +81,12 @@ impl Inputs {
         Ok(files)
     }
 
+    /// The files that have a name, or that a symlink of that name leads to.
+    pub(crate) fn named(&self, name: &str) -> Result<Vec<Node>> {
+        let paths = self.items.keys().filter(|path| path.rsplit('/').next() == Some(name));
+        paths.filter_map(|path| self.snapshot.find_file(path).transpose()).collect()
+    }
+
     fn insert(&mut self, node: &Node) {
         self.items.insert(node.path.clone(), if node.is_folder() { Item::Folder } else { Item::File(node.entry) });
     }
