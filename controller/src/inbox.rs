@@ -27,6 +27,8 @@ pub(crate) enum Cause {
     RepositoryRecovered,
     Cluster,
     Settings,
+    /// The address or the credentials in the cluster's Secret.
+    Connection,
     Timer,
     /// Their number has changed, which needs no comparison.
     Orphans,
@@ -57,7 +59,7 @@ impl Cause {
             Self::Commit(_) => "commit",
             Self::RepositoryFailed | Self::RepositoryRecovered => "repository",
             Self::Cluster => "cluster",
-            Self::Settings => "settings",
+            Self::Settings | Self::Connection => "settings",
             Self::Timer => "timer",
             Self::Orphans => "orphans",
             Self::Object(_, ObjectChange::Health | ObjectChange::HealthMessage) => "health",
@@ -99,6 +101,7 @@ impl fmt::Display for Cause {
             Self::Cluster => f.write_str("the cluster's connection or kinds changed"),
             Self::Settings => f.write_str("its project, cluster, credentials or settings changed"),
             Self::Orphans => f.write_str("the number of orphans changed"),
+            Self::Connection => f.write_str("the cluster's Secret changed"),
             Self::Timer => f.write_str("a retry, back-off or window came due"),
             Self::Object(key, ObjectChange::Created) => write!(f, "{key} was created"),
             Self::Object(key, ObjectChange::Deleted) => write!(f, "{key} was deleted"),

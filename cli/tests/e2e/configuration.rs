@@ -29,7 +29,10 @@ fn settings_secrets_projects_and_applications_are_followed_live() {
     assert!(current().clusters.get(&first.server).is_some() && current().project("default").is_ok());
 
     let (sender, events) = mpsc::channel();
-    let forward = move |event| std::future::ready(sender.send(event).unwrap_or_default());
+    let forward = move |event| {
+        let _ = sender.send(event);
+        std::future::ready(())
+    };
     runtime.spawn(watch_applications(&client, config.clone()).for_each(forward));
     let next_list = || {
         let mut namespaces = Vec::new();

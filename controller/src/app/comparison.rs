@@ -40,10 +40,14 @@ impl App {
                 return Ok(None);
             }
         };
-        let is_awaited = requested.is_some() || !status::is_about_spec(app);
+        let is_awaited = requested.is_some() || !status::is_about_spec(app) || self.causes.contains(&Cause::Connection);
         let grace = if is_awaited { Duration::ZERO } else { scene.config.settings.outage_grace };
 
         let revisions = self.revisions(app, requested.is_some()).await;
+        if let Err(trouble) = discover(&scene, requested.as_ref().map(|_| Duration::ZERO)).await {
+            self.lose_sight(&scene, app, &revisions.unwrap_or_default(), trouble, grace, Vec::new());
+            return Ok(None);
+        }
         let (desired, mut problems) = match self.desired(&scene, app, &revisions, requested.as_deref()).await {
             Ok(desired) => {
                 self.with_sources.reset();
@@ -62,14 +66,7 @@ impl App {
         let observation = match self.observe(&scene, app, desired.clone(), requested.is_some()).await {
             Ok(observation) => observation,
             Err(trouble) => {
-                let judgement = self.with_cluster.judge(trouble, grace);
-                self.recheck_in(judgement.retry_in);
-                if let Some(problem) = judgement.problem {
-                    problems.push(problem);
-                    self.announce_outage(&scene, app);
-                    status::record(app, &revisions, None, now());
-                    status::set_conditions(&mut app.status, problems, now());
-                }
+                self.lose_sight(&scene, app, &revisions, trouble, grace, problems);
                 return Ok(None);
             }
         };
@@ -107,6 +104,26 @@ impl App {
         Ok(operation.map(|operation| (operation, revisions)))
     }
 
+    /// The cluster cannot be seen. Within its grace, the status stays as it is.
+    fn lose_sight(
+        &mut self,
+        scene: &Scene,
+        app: &mut Application,
+        revisions: &[String],
+        trouble: Trouble,
+        grace: Duration,
+        mut problems: Vec<Problem>,
+    ) {
+        let judgement = self.with_cluster.judge(trouble, grace);
+        self.recheck_in(judgement.retry_in);
+        if let Some(problem) = judgement.problem {
+            problems.push(problem);
+            self.announce_outage(scene, app);
+            status::record(app, revisions, None, now());
+            status::set_conditions(&mut app.status, problems, now());
+        }
+    }
+
     /// The commits and versions that the spec's sources are at.
     pub(super) async fn revisions(&mut self, app: &Application, fresh: bool) -> Result<Vec<String>, Trouble> {
         let (project, sources) = (app.spec.project_name(), app.spec.all_sources());
@@ -136,9 +153,6 @@ impl App {
         requested: Option<&str>,
     ) -> Result<Arc<Desired>, Trouble> {
         let revisions = revisions.as_ref().map_err(Trouble::clone)?;
-        if requested.is_some() {
-            discover(scene, Some(Duration::ZERO)).await?;
-        }
         let order = Order {
             sources: app.spec.all_sources(),
             revisions,

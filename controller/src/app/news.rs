@@ -79,8 +79,10 @@ impl App {
             || !Arc::ptr_eq(&old.repositories, &new.repositories)
             || old.project(&header.project) != new.project(&header.project)
             || old.clusters.resolve(&header.destination) != new.clusters.resolve(&header.destination);
+        let [before, after] =
+            [&old, &new].map(|config| config.clusters.resolve(&header.destination).map(|cluster| &cluster.connection));
         if matters {
-            Cause::Settings.join(&mut self.causes);
+            if before == after { Cause::Settings } else { Cause::Connection }.join(&mut self.causes);
         }
         matters
     }

@@ -52,7 +52,21 @@ struct Viewer {
 
 enum Ahead {
     At(u64),
-    Deleted { uid: String },
+    /// With the last version that was seen of it.
+    Deleted {
+        uid: String,
+        version: u64,
+    },
+}
+
+impl Ahead {
+    fn outdates(&self, header: &Header) -> bool {
+        let other = version_of(&header.resource_version);
+        match self {
+            Self::At(version) => *version > other,
+            Self::Deleted { uid, version } => *uid == header.uid || *version > other,
+        }
+    }
 }
 
 /// One object, as one view sees it.
@@ -217,7 +231,7 @@ impl Store {
         let hash = self.hasher.hash_one(&name);
         match self.ahead.get(&hash) {
             Some(Ahead::At(ours)) if *ours > self.position => {}
-            Some(Ahead::Deleted { uid }) if *uid != header.uid => {}
+            Some(Ahead::Deleted { uid, .. }) if *uid != header.uid => {}
             _ => {
                 self.ahead.remove(&hash);
                 self.remove(&name, self.position);
@@ -229,15 +243,12 @@ impl Store {
     fn streamed(&mut self, header: &Header, json: &[u8]) -> serde_json::Result<()> {
         let name = name_of(&header.namespace, &header.name);
         let hash = self.hasher.hash_one(&name);
-        match self.ahead.get(&hash) {
-            Some(Ahead::At(ours)) if *ours > version_of(&header.resource_version) => Ok(()),
-            Some(Ahead::Deleted { uid }) if *uid == header.uid => Ok(()),
-            _ => {
-                self.ahead.remove(&hash);
-                self.index(&name, header);
-                self.show(&name, header, json, |_| true)
-            }
+        if self.ahead.get(&hash).is_some_and(|ahead| ahead.outdates(header)) {
+            return Ok(());
         }
+        self.ahead.remove(&hash);
+        self.index(&name, header);
+        self.show(&name, header, json, |_| true)
     }
 
     /// Takes in the server's answer to a request of ours.
@@ -245,11 +256,7 @@ impl Store {
         let name = name_of(&header.namespace, &header.name);
         let hash = self.hasher.hash_one(&name);
         let version = version_of(&header.resource_version);
-        let outdated = match self.ahead.get(&hash) {
-            Some(Ahead::At(ours)) => *ours > version,
-            Some(Ahead::Deleted { uid }) => *uid == header.uid,
-            None => false,
-        };
+        let outdated = self.ahead.get(&hash).is_some_and(|ahead| ahead.outdates(header));
         if outdated || self.entries_of(&name).any(|(_, entry)| entry.version > version) {
             return Ok(());
         }
@@ -267,7 +274,7 @@ impl Store {
     pub(super) fn missing(&mut self, view: u64, name: &Name, version: u64) {
         let Some(entry) = self.entry(view, name).filter(|entry| entry.version == version) else { return };
         if let Some(live) = entry.seen.live() {
-            self.ahead.insert(self.hasher.hash_one(name), Ahead::Deleted { uid: live.uid.clone() });
+            self.ahead.insert(self.hasher.hash_one(name), Ahead::Deleted { uid: live.uid.clone(), version });
         }
         self.remove(name, version);
     }
