@@ -26,3 +26,4 @@ mod services;
 mod sources;
 mod testbed;
 mod up;
+mod webhooks;

@@ -69,3 +69,21 @@ data:
     chart.until_clean_at(&second);
     w.assert_settled();
 }
+
+#[test]
+fn either_repo_server_takes_over_from_the_other() {
+    let w = World::new();
+    w.fleet.add_repo_server(&[]).unwrap();
+    let commit = |value: &str| w.commit(files! {"web/a.yaml" => config_map("a", value)});
+    let first = commit("first");
+    w.start();
+    let app = w.auto_app("web");
+    app.until_synced_to(&first);
+    for replica in w.fleet.repo_servers() {
+        replica.kill();
+        app.until_clean_at(&commit(&replica.name()));
+        replica.restart().unwrap();
+        replica.wait_ready().unwrap();
+    }
+    w.assert_settled();
+}

@@ -26,7 +26,14 @@ pub struct Service {
 impl Service {
     /// Asks its `--http-listen` address.
     pub fn get(&self, path: &str) -> anyhow::Result<Response<String>> {
-        let request = Request::get(format!("http://{}{path}", self.http)).body(Full::<Bytes>::default())?;
+        self.send(Request::get(path).body(String::new())?)
+    }
+
+    /// As [`Self::get`]. The request's URI is a path.
+    pub fn send(&self, request: Request<String>) -> anyhow::Result<Response<String>> {
+        let path = request.uri().to_string();
+        let mut request = request.map(Full::<Bytes>::from);
+        *request.uri_mut() = format!("http://{}{path}", self.http).parse()?;
         let exchange = async {
             let (head, body) = Client::builder(TokioExecutor::new()).build_http().request(request).await?.into_parts();
             Ok(Response::from_parts(head, String::from_utf8(body.collect().await?.to_bytes().into())?))
