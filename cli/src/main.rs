@@ -3,6 +3,7 @@
 mod api;
 mod applications;
 mod crds;
+mod generate;
 mod get;
 mod output;
 mod render;
@@ -30,6 +31,8 @@ enum Command {
     Crds(crds::Options),
     /// Print an Application's manifests, with no cluster or service
     Render(render::Options),
+    /// Print an ApplicationSet's Applications, with no cluster unless a generator needs one
+    Generate(generate::Options),
     /// Resolve revisions and render manifests for the shards
     RepoServer(Box<argosy_repo_server::Options>),
     /// Place applications on shards and grant their watches
@@ -54,6 +57,7 @@ impl Command {
         match self {
             Self::Crds(options) => crds::run(&options),
             Self::Render(options) => render::run(options).await,
+            Self::Generate(options) => generate::run(options).await,
             Self::RepoServer(options) => argosy_repo_server::run(*options).await,
             Self::Coordinator(options) => argosy_coordinator::run(*options).await,
             Self::Controller(options) => argosy_controller::run(*options).await,

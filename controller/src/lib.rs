@@ -16,6 +16,7 @@ mod pen;
 mod projects;
 mod queue;
 mod roster;
+mod sets;
 mod shard;
 mod sources;
 mod trouble;
@@ -30,6 +31,7 @@ use argosy_service::{Readiness, Role, Service, ServiceOptions};
 use budget::Budget;
 use journal::Journal;
 use membership::Membership;
+pub use sets::{Git, generate_once};
 use shard::Shard;
 use sources::Sources;
 
@@ -80,6 +82,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             membership.leave().await;
         };
         tokio::select! {
+            () = sets::keep(shard.clone()) => {}
             () = roster::keep(shard) => {}
             () = report_readiness(&membership, &readiness) => {}
             () = leave => {}

@@ -64,6 +64,7 @@ pub(crate) async fn keep(shard: Arc<Shard>) {
 
 impl Roster {
     fn learn(&mut self, event: AppEvent) {
+        self.shard.sets.observe(&event);
         match event {
             AppEvent::Listing => (self.listed, self.is_complete) = (HashSet::new(), false),
             AppEvent::Listed(object) => {

@@ -15,6 +15,7 @@ use crate::events::Events;
 use crate::journal::Journal;
 use crate::membership::Membership;
 use crate::queue::Gate;
+use crate::sets::Sets;
 use crate::sources::Sources;
 
 /// Not the manager that applies manifests, or an application of applications would take its children's status for its own.
@@ -27,6 +28,7 @@ pub(crate) struct Shard {
     pub(crate) membership: Membership,
     pub(crate) sources: Sources,
     pub(crate) clusters: Arc<Clusters>,
+    pub(crate) sets: Sets,
     pub(crate) events: Events,
     pub(crate) journal: Journal,
     /// Every application of the fleet, by its name in tracking ids.
@@ -51,6 +53,7 @@ impl Shard {
         Arc::new(Self {
             clusters: Clusters::new(control.clone(), budget, config.clone(), health_library),
             events: Events::start(control.clone()),
+            sets: Sets::default(),
             journal,
             instances: Mutex::default(),
             control,

@@ -88,7 +88,6 @@ impl Sources {
     }
 
     /// All events from now on. Those who [`Self::follow`] a revision need none: they are woken if it has moved.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) fn events(&self) -> broadcast::Receiver<Arc<RepositoryEvent>> {
         self.events.subscribe()
     }

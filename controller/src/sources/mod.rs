@@ -1,7 +1,6 @@
 //! The shard's side of the repo-servers: which revision each source is at, and what it renders to.
 
 mod answers;
-#[expect(dead_code)]
 mod browse;
 mod events;
 mod following;

@@ -1,0 +1,307 @@
+//! One pass over a set: makes its Applications match what was last generated. It never runs a generator.
+
+mod rolling;
+mod updating;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use argosy_generators::merge_patch;
+use argosy_generators::set::{ApplicationSet, Spec};
+use argosy_kubernetes::control::{AppHeader, Config};
+use futures::FutureExt;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use updating::Verdict;
+
+use super::family::Children;
+use super::farewell::{self, FINALIZER};
+use super::metrics::SetSeries;
+use super::plan::Desired;
+use super::plan::brake::{self, APPROVAL, Deletions};
+use super::plan::rollout::{Rollout, Standings};
+use super::plan::status::{self, Findings, Problem, Reason};
+use super::writer::{Setback, Writer, several};
+use crate::cluster::version_of;
+
+pub(super) const REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Retry {
+    Later,
+    Soon,
+}
+
+/// How the latest generation has ended.
+enum Generation {
+    Needed,
+    Waiting,
+    Failed(Problem),
+    Complete,
+}
+
+pub(super) struct Reconciler<'a> {
+    pub(super) writer: Writer<'a>,
+    pub(super) set: ApplicationSet,
+    pub(super) config: Arc<Config>,
+    generation: Generation,
+    /// From the last complete generation of this spec. Unless that is the latest, it serves for repairs only.
+    desired: Option<Arc<Desired>>,
+    verdicts: HashMap<String, Verdict>,
+    standings: Standings,
+    /// The revisions for which each Application has been asked to refresh.
+    prompted: HashMap<String, Vec<String>>,
+    /// The status last sent, which stands for the stored one where the CRD drops some of it.
+    sent: Option<(Value, Value)>,
+    series: SetSeries,
+}
+
+/// What one pass has come upon.
+#[derive(Default)]
+struct Report {
+    problems: Vec<Problem>,
+    held: Option<String>,
+    rollout: Option<Rollout>,
+    retry: Option<Retry>,
+}
+
+impl Report {
+    fn note(&mut self, reason: Reason, subject: &str, setback: Setback) {
+        let retry = match setback {
+            Setback::Passing => Retry::Soon,
+            Setback::Refused(cause) => {
+                self.problems.push(reason.because(format!("{subject}: {cause}")));
+                Retry::Later
+            }
+        };
+        self.retry = self.retry.max(Some(retry));
+    }
+}
+
+/// Kubernetes keeps whole seconds.
+fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+}
+
+impl<'a> Reconciler<'a> {
+    pub(super) fn new(writer: Writer<'a>, set: ApplicationSet, config: Arc<Config>) -> Self {
+        let (standings, series) = (status::standings(&set.status), SetSeries::new(writer.set));
+        let (desired, verdicts, prompted, sent) = Default::default();
+        Self {
+            writer,
+            set,
+            config,
+            generation: Generation::Needed,
+            desired,
+            verdicts,
+            standings,
+            prompted,
+            sent,
+            series,
+        }
+    }
+
+    /// Takes in a state of the set. Returns whether it is newer than the known one.
+    pub(super) fn absorb(&mut self, raw: &[u8]) -> bool {
+        let known = &self.set.metadata;
+        let is_newer = AppHeader::parse(raw).is_ok_and(|new| {
+            new.uid == known.uid && version_of(&new.resource_version) > version_of(&known.resource_version)
+        });
+        let Some(Ok(set)) = is_newer.then(|| ApplicationSet::parse(raw)) else { return false };
+        if set.spec != self.set.spec || set.metadata.deletion_timestamp != known.deletion_timestamp {
+            self.forget_desired();
+        }
+        self.set = set;
+        true
+    }
+
+    pub(super) fn forget_desired(&mut self) {
+        (self.generation, self.desired) = (Generation::Needed, None);
+    }
+
+    pub(super) fn needs_generating(&self) -> bool {
+        matches!(self.generation, Generation::Needed)
+    }
+
+    /// `None` if there is nothing to generate.
+    pub(super) fn spec_to_generate(&self) -> Option<Arc<Spec>> {
+        self.set.spec.clone().ok().filter(|_| self.set.metadata.deletion_timestamp.is_none())
+    }
+
+    pub(super) fn generated(&mut self, outcome: Option<Result<Desired, Problem>>) {
+        self.generation = match outcome {
+            None => Generation::Waiting,
+            Some(Err(problem)) => Generation::Failed(problem),
+            Some(Ok(desired)) => {
+                let known = |name: &String| self.desired.as_ref()?.applications.get(name);
+                self.verdicts.retain(|name, _| known(name).is_some() && known(name) == desired.applications.get(name));
+                self.prompted.retain(|name, _| desired.applications.contains_key(name));
+                self.desired = Some(desired.into());
+                Generation::Complete
+            }
+        };
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.desired.as_ref().map_or(0, |desired| desired.applications.len())
+    }
+
+    /// With `is_refreshed`, the refresh annotation has been served.
+    pub(super) async fn pass(&mut self, is_refreshed: bool) -> Option<Retry> {
+        let (started, children) = (Instant::now(), self.writer.family.children()?);
+        let mut report =
+            Report { held: status::hold(&self.set.status).map(|(_, why)| why.to_owned()), ..Report::default() };
+        let config = self.config.clone();
+        if config.settings.sets.dry_run {
+            self.rehearse(&children);
+            return None;
+        }
+        match self.workable_spec() {
+            Err(problem) => report.problems.push(problem),
+            Ok(spec) if self.set.metadata.deletion_timestamp.is_some() => {
+                let outcome = farewell::proceed(&self.writer, &self.set, &spec, &config.settings.sets, &children).await;
+                report.note(Reason::Delete, "cannot finish the set's deletion", outcome.err()?);
+            }
+            Ok(spec) => self.reconcile(&spec, &children, &mut report).await,
+        }
+        let is_known =
+            !matches!(self.generation, Generation::Waiting | Generation::Needed) || !report.problems.is_empty();
+        // A pass that lost a race has not seen everything, and another follows at once.
+        if is_known && (report.retry != Some(Retry::Soon) || !report.problems.is_empty()) {
+            self.write_status(&mut report).await;
+            if is_refreshed {
+                self.remove_annotation(REFRESH, &mut report).await;
+            }
+        }
+        let update_status = status::condition(&self.set.status, "ResourcesUpToDate")["reason"].as_str();
+        self.series.show(update_status.unwrap_or("Unknown"), children.len(), report.held.is_some(), started.elapsed());
+        report.retry
+    }
+
+    fn workable_spec(&self) -> Result<Arc<Spec>, Problem> {
+        let namespace = &self.set.metadata.namespace;
+        if let Some(error) = self.config.settings.blocking_error() {
+            Err(Reason::Validation.because(error))
+        } else if !self.config.covers_namespace(namespace) {
+            Err(Reason::Validation.because(format!("the namespace {namespace} is not in application.namespaces")))
+        } else {
+            self.set.spec.clone().map_err(|fault| Reason::Parameters.because(fault))
+        }
+    }
+
+    async fn reconcile(&mut self, spec: &Spec, children: &Children, report: &mut Report) {
+        if let Generation::Failed(problem) = &self.generation {
+            report.problems.push(problem.clone());
+        }
+        let Some(desired) = self.desired.clone() else { return };
+        report.problems.extend(desired.rejected.iter().map(|cause| Reason::Validation.because(cause)));
+        let (config, held_since) = (self.config.clone(), status::hold(&self.set.status).map(|(since, _)| since));
+        let policy = config.settings.sets.policy(spec.sync_policy.applications_sync);
+        let is_trusted = matches!(self.generation, Generation::Complete) && desired.rejected.is_empty();
+        let deletions = is_trusted.then(|| match policy.may_delete() {
+            true => brake::decide(&desired, children, &self.set.metadata, config.settings.deletion_brake, held_since),
+            false => Deletions::Free(Vec::new()),
+        });
+        match &deletions {
+            Some(Deletions::Held(why)) => report.held = Some(why.clone()),
+            Some(Deletions::Free(_)) => report.held = None,
+            Some(Deletions::Approved(_)) | None => {}
+        }
+
+        let changes = self.plan_changes(spec, &desired, children, policy, report).await;
+        self.assess_rollout(spec, &desired, children, report);
+        // What the changes will hide must be stored first: whose spec is new, and how many there were.
+        let is_newly_held = held_since.is_none() && report.held.is_some();
+        if !changes.is_empty() && (is_newly_held || report.rollout.is_some()) && !self.write_status(report).await {
+            return;
+        }
+        self.add_finalizer(spec, report).await;
+        let is_up_to_date = self.make_changes(spec, &desired, changes, report).await;
+        if let Some(Deletions::Free(doomed) | Deletions::Approved(doomed)) =
+            deletions.as_ref().filter(|_| is_up_to_date)
+        {
+            let is_done = self.delete(doomed, children, report).await;
+            if is_done && matches!(deletions, Some(Deletions::Approved(_))) {
+                self.remove_annotation(APPROVAL, report).await;
+                report.held = None;
+            }
+        }
+        if policy.may_update() {
+            self.roll_out(spec, &desired, children, report).await;
+        }
+    }
+
+    async fn delete(&self, doomed: &[String], children: &Children, report: &mut Report) -> bool {
+        let deletions = doomed.iter().map(|name| self.writer.delete(name, &children[name]).boxed());
+        let outcomes = doomed.iter().zip(several(deletions.collect()).await);
+        let failures = outcomes.filter_map(|(name, outcome)| Some((name, outcome.err()?)));
+        failures.map(|(name, setback)| report.note(Reason::Delete, &format!("cannot delete {name}"), setback)).count()
+            == 0
+    }
+
+    fn rehearse(&mut self, children: &Children) {
+        let Some(desired) = &self.desired else { return };
+        let missing = desired.applications.keys().filter(|name| !children.contains_key(*name)).count();
+        let surplus = children.keys().filter(|name| !desired.applications.contains_key(*name)).count();
+        tracing::info!(missing, surplus, "dry run: nothing is written");
+    }
+
+    async fn add_finalizer(&mut self, spec: &Spec, report: &mut Report) {
+        let metadata = &self.set.metadata;
+        if farewell::is_reversed(spec, &self.config.settings.sets)
+            && !metadata.finalizers.iter().any(|it| it == FINALIZER)
+        {
+            let finalizers: Vec<_> = metadata.finalizers.iter().map(String::as_str).chain([FINALIZER]).collect();
+            self.patch_metadata(
+                json!({"finalizers": finalizers, "resourceVersion": metadata.resource_version}),
+                report,
+            )
+            .await;
+        }
+    }
+
+    async fn remove_annotation(&mut self, name: &str, report: &mut Report) {
+        self.patch_metadata(json!({"annotations": {name: null}, "uid": self.set.metadata.uid}), report).await;
+    }
+
+    async fn patch_metadata(&mut self, metadata: Value, report: &mut Report) {
+        match self.writer.patch_set(&json!({"metadata": metadata})).await {
+            Ok(reply) => drop(self.absorb(&reply)),
+            Err(setback) => report.note(Reason::Update, "cannot update the set", setback),
+        }
+    }
+
+    /// Returns whether the stored status is now current.
+    async fn write_status(&mut self, report: &mut Report) -> bool {
+        let Some(children) = self.writer.family.children() else { return false };
+        let found = Findings {
+            namespace: &self.set.metadata.namespace,
+            children: &children,
+            problems: &report.problems,
+            held: report.held.as_deref(),
+            rollout: report.rollout.as_ref(),
+            is_rollout_known: self.desired.is_some(),
+            most_listed: self.config.settings.sets.most_in_status,
+        };
+        let stored =
+            self.sent.as_ref().filter(|(_, kept)| *kept == self.set.status).map_or(&self.set.status, |(sent, _)| sent);
+        let next = status::next(stored, &found, now());
+        let Some(patch) = merge_patch(stored, &next) else { return true };
+        if let Some(problem) = report.problems.first().filter(|_| patch.get("conditions").is_some()) {
+            tracing::warn!(problem = problem.message, "the set has a problem");
+        }
+        match self.writer.patch_status(&json!({"metadata": {"uid": self.set.metadata.uid}, "status": patch})).await {
+            Ok(reply) => {
+                self.absorb(&reply);
+                self.sent = merge_patch(&self.set.status, &next).map(|_| (next, self.set.status.clone()));
+                true
+            }
+            Err(setback) => {
+                tracing::warn!(?setback, "cannot write the set's status");
+                report.note(Reason::Update, "cannot write the status", setback);
+                false
+            }
+        }
+    }
+}
