@@ -11,8 +11,8 @@ demo: tools
 	$(CARGO) build $(PACKAGES) --bins --test e2e
 	@scripts/with-tools "$(TARGET_DIR)/debug/argosy-demo" examples
 
-test: tools
-	scripts/with-tools $(CARGO) test $(PACKAGES) --no-fail-fast
+test:
+	scripts/with-tools --registry $(CARGO) test $(PACKAGES) --no-fail-fast
 
 # Says what is missing before a long build, not after it.
 tools:
