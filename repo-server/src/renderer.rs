@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use argosy_proto::repo::{BrowseRequest, Found, RenderRequest, Repository, RepositoryType, Target};
 use futures::future::join_all;
-use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
@@ -23,10 +22,13 @@ use crate::process::Limits;
 use crate::recipe::{Recipe, Tool};
 use crate::supplier::{Pins, Supplier};
 use crate::tree::Snapshot;
+use crate::turns::Turns;
 use crate::workshop::Workshop;
 
 /// Remote files, bases and charts of one render.
 const NEEDS: usize = 300;
+/// More than there are CPUs, since planning may wait for a submodule or a large file.
+const PLANNERS: usize = 64;
 
 pub(crate) struct Settings {
     pub(crate) git: git::Settings,
@@ -45,7 +47,7 @@ pub(crate) struct Renderer {
     workshop: Arc<Workshop>,
     cache: Arc<Cache>,
     /// Apart from the workshop's turns, so that a cached answer never waits for a tool.
-    planners: Semaphore,
+    planners: Turns,
 }
 
 pub(crate) enum Outcome {
@@ -85,7 +87,7 @@ impl Renderer {
             pins: Pins::default(),
             plugins: Arc::new(settings.plugins),
             cache,
-            planners: Semaphore::new(settings.parallelism),
+            planners: Turns::new(PLANNERS.max(2 * settings.parallelism), settings.parallelism),
         })
     }
 
@@ -122,7 +124,7 @@ impl Renderer {
     pub(crate) async fn browse(&self, request: BrowseRequest) -> Result<Vec<Found>> {
         let repository = request.repository.clone().unwrap_or_default();
         let snapshot = self.repositories.remote(&repository).await?.snapshot(&request.commit).await?;
-        let _turn = self.planners.acquire().await;
+        let _turn = self.planners.take(&repository.url).await;
         spawn_blocking(move || crate::browse::browse(&snapshot, &request)).await?
     }
 
@@ -152,7 +154,7 @@ impl Renderer {
         let (freshness, mut supplies) = (Freshness::within(Duration::ZERO), Arc::<Supplies>::default());
         loop {
             let planned = {
-                let _turn = self.planners.acquire().await;
+                let _turn = self.planners.take(url(&request)).await;
                 let given = (request.clone(), snapshots.clone(), self.plugins.clone(), supplies.clone());
                 spawn_blocking(move || plan::plan(&given.0, &given.1, &given.2, &given.3)).await??
             };
@@ -204,9 +206,13 @@ impl Renderer {
     async fn make(&self, recipe: Arc<Recipe>, request: &RenderRequest) -> Result<Manifests> {
         let key = recipe.key(&self.workshop.versions(&recipe).await?);
         let workshop = self.workshop.clone();
-        let repository = request.repository.as_ref().map(|repository| repository.url.clone()).unwrap_or_default();
+        let repository = url(request).to_owned();
         self.cache.get(key, refresh(request), async move { workshop.make(recipe, &repository).await }).await
     }
+}
+
+fn url(request: &RenderRequest) -> &str {
+    request.repository.as_ref().map_or("", |repository| &repository.url)
 }
 
 fn refresh(request: &RenderRequest) -> Refresh {

@@ -36,7 +36,8 @@ impl Workshop {
         Self {
             scratch: scratch.to_owned(),
             limits,
-            turns: Turns::new(parallelism, parallelism),
+            // One turn stays free for other repositories, however slow the renders of one are.
+            turns: Turns::new(parallelism, parallelism - 1),
             plugin_variables: names.filter_map(|name| Some((name.into(), std::env::var(name).ok()?))).collect(),
             versions: moka::future::Cache::new(100),
         }

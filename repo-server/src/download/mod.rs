@@ -7,7 +7,7 @@ mod charts;
 mod index;
 mod recent;
 mod registry;
-mod web;
+pub(crate) mod web;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -20,9 +20,9 @@ use crate::failure::{Failure, Result};
 const REDIRECTS: usize = 10;
 const STALL: Duration = Duration::from_secs(30);
 
-pub(super) struct Web {
+pub(crate) struct Web {
     /// Free of the user and password that it was written with.
-    pub(super) url: Url,
+    pub(crate) url: Url,
     /// The value of an `Authorization` header.
     pub(super) login: Option<HeaderValue>,
     own: Client,
@@ -33,7 +33,7 @@ pub(super) struct Web {
 
 impl Web {
     /// `url` stands in for the repository's, which may be spelled in a way of its own.
-    pub(super) async fn new(url: &str, repository: &Repository, timeout: Duration) -> Result<Self> {
+    pub(crate) async fn new(url: &str, repository: &Repository, timeout: Duration) -> Result<Self> {
         // The text may hold a password, so no error quotes it.
         let mut url = Url::parse(url.trim()).map_err(|error| Failure::invalid(format!("not a valid URL: {error}")))?;
         if !matches!(url.scheme(), "http" | "https") {
@@ -56,7 +56,7 @@ impl Web {
     }
 
     /// Follows redirects. An `Authorization` header stays with the origin of `url`.
-    pub(super) async fn send(&self, method: Method, url: &Url, mut headers: HeaderMap) -> Result<Response> {
+    pub(crate) async fn send(&self, method: Method, url: &Url, mut headers: HeaderMap) -> Result<Response> {
         let mut next = url.clone();
         for _ in 0..=REDIRECTS {
             let client = if self.is_own(&next) { &self.own } else { &self.foreign };
@@ -77,11 +77,11 @@ impl Web {
     }
 }
 
-pub(super) fn authorized(authorization: Option<&HeaderValue>) -> HeaderMap {
+pub(crate) fn authorized(authorization: Option<&HeaderValue>) -> HeaderMap {
     authorization.map(|value| (AUTHORIZATION, value.clone())).into_iter().collect()
 }
 
-pub(super) fn secret_header(text: &str) -> Result<HeaderValue> {
+pub(crate) fn secret_header(text: &str) -> Result<HeaderValue> {
     let mut value = HeaderValue::try_from(text).map_err(|_| Failure::invalid("a token holds a control character"))?;
     value.set_sensitive(true);
     Ok(value)
@@ -137,7 +137,7 @@ pub(super) fn label(url: &Url) -> String {
 }
 
 /// The body of a refusal is left out: a server may echo what it was sent.
-pub(super) fn success(response: Response, url: &Url) -> Result<Response> {
+pub(crate) fn success(response: Response, url: &Url) -> Result<Response> {
     let status = response.status();
     let failure = match status {
         StatusCode::OK => return Ok(response),
@@ -151,7 +151,7 @@ pub(super) fn success(response: Response, url: &Url) -> Result<Response> {
     Err(failure.about(label(url)))
 }
 
-pub(super) async fn read(response: Response, limit: u64) -> Result<Vec<u8>> {
+pub(crate) async fn read(response: Response, limit: u64) -> Result<Vec<u8>> {
     let mut body = Vec::new();
     copy(response, limit, &mut body).await?;
     Ok(body)

@@ -72,7 +72,7 @@ async fn manifests_that_the_caller_has_are_not_sent() {
 fn random_edit(random: &mut fastrand::Rng) -> Files {
     let n = random.u8(..3);
     let or_delete = |content: Content| if n == 0 { Content::Deleted } else { content };
-    match random.u8(..10) {
+    match random.u8(..15) {
         0 => files! {"base/a.yaml" => config_map(&format!("base-{n}"))},
         1 => files! {"other/a.yaml" => config_map(&format!("other-{n}"))},
         2 => files! {"linked" => link(if n == 0 { "base" } else { "other" })},
@@ -84,6 +84,15 @@ fn random_edit(random: &mut fastrand::Rng) -> Files {
         }
         7 => files! {"chart/.helmignore" => ["", "text", "other"][usize::from(n)]},
         8 => files! {"base/kustomization.yaml" => json!({"resources": ["a.yaml"], "nameSuffix": n.to_string()})},
+        9 => files! {"chart/values.yaml" => or_delete(json!({"n": -1, "default": n}).into())},
+        10 => files! {"chart/templates/b.yaml" => or_delete(config_map(&format!("b-{n}")).into())},
+        11 => files! {"chart/text" => link(["../app/text", "../base/a.yaml", "../linked/a.yaml"][usize::from(n)])},
+        12 => files! {"chart/charts/sub/Chart.yaml" => json!({"apiVersion": "v2", "name": "sub", "version": "1.0.0"}),
+        "chart/charts/sub/values.yaml" => or_delete(json!({"sub": n}).into())},
+        13 => {
+            files! {"other/kustomization.yaml" => json!({"resources": ["a.yaml"], "patches": [{"path": "patch.yaml", "target": {"kind": "ConfigMap"}}]}),
+            "other/patch.yaml" => or_delete(format!("- {{op: add, path: /data, value: {{n: '{n}'}}}}").into())}
+        }
         _ => files! {"app/own.yaml" => if n == 0 { "kind: [".into() } else { Content::from(config_map("own")) }},
     }
 }
@@ -104,7 +113,7 @@ async fn after_random_edits_the_cached_answer_equals_a_fresh_render() {
         "helm template shop chart $(test -f optional.yaml && echo --values=optional.yaml)",
     ];
     let mut random = fastrand::Rng::with_seed(3);
-    for step in 0..25 {
+    for step in 0..40 {
         for _ in 0..random.u8(1..3) {
             bench.commit(random_edit(&mut random));
         }

@@ -5,6 +5,7 @@ mod caching;
 mod charts;
 mod directory;
 mod git;
+mod github_app;
 mod helm;
 mod kustomize;
 mod lfs;

@@ -73,6 +73,36 @@ async fn a_bad_submodule_fails_only_what_reads_it() {
 }
 
 #[tokio::test]
+async fn a_submodule_that_hangs_does_not_hold_up_other_repositories() {
+    let bench = Bench::new(files! {});
+    let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    bench.link_submodule("app", &format!("http://{}/a.git", silent.local_addr().unwrap()), &"1".repeat(40));
+    let other = bench.server.create("other").unwrap();
+    let revision = other.commit(files! {"app/a.yaml" => config_map("other")}).unwrap();
+    let other = bench.request_to(Repository { url: other.url, ..Repository::default() }, json!({}));
+    let request = bench.request(json!({}));
+    let stuck = futures::future::select_all((0..100).map(|_| Box::pin(bench.send(request.clone()))));
+    let meanwhile = async {
+        let _held = silent.accept().await.unwrap();
+        bench.send(RenderRequest { revision, ..other }).await.unwrap()
+    };
+    tokio::select! {
+        _ = stuck => panic!("the other repository was held up"),
+        answer = meanwhile => assert_eq!(answer.names(), "other"),
+    }
+}
+
+#[tokio::test]
+async fn submodules_can_be_turned_off() {
+    let mut bench = Bench::new(files! {"app/a.yaml" => config_map("a")});
+    bench.link_submodule("app/module", "../absent.git", &"1".repeat(40));
+    let mut settings = Settings::default();
+    settings.git.submodules = false;
+    bench.renderer = Renderer::new(bench.folder.path(), settings, Cache::new(0, None)).unwrap();
+    assert_eq!(bench.render(json!({"directory": {"recurse": true}})).await.names(), "a");
+}
+
+#[tokio::test]
 async fn credentials_serve_submodules_on_the_same_server_only() {
     let (bench, elsewhere) = (Bench::new(files! {}), GitServer::start().unwrap());
     for (path, server) in [("near", &bench.server), ("far", &elsewhere)] {
