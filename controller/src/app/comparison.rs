@@ -209,8 +209,12 @@ impl App {
                 .sync
                 .as_ref()
                 .is_some_and(|sync| sync.status == SyncCode::Synced && sync.all_revisions() == revisions);
+        let is_new_revision = app.status.sync.as_ref().is_some_and(|sync| sync.all_revisions() != revisions);
         if comparison.sync == SyncCode::Synced || was_synced {
             (self.moved, self.reached) = (false, Some(desired.digest));
+        } else if is_new_revision && !app.spec.automated().is_some_and(|policy| policy.self_heal) {
+            // With no self-heal, drift lasts until the next commit, whatever that changes.
+            self.reached = None;
         }
     }
 

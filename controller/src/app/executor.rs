@@ -71,7 +71,8 @@ impl App {
         Ok(is_alive)
     }
 
-    /// Names this shard as the executor. An operation keeps its id, unless it has moved and so starts over.
+    /// Names this shard as the executor. An operation that has moved starts over, but keeps its id: the new
+    /// destination may be another way to the same cluster, whose hooks are then adopted.
     pub(super) fn take_charge(&self, app: &mut Application) -> String {
         let known = Executor::of(app);
         let Some(state) = &mut app.status.operation_state else { return String::new() };
@@ -80,7 +81,6 @@ impl App {
         {
             result.resources.clear();
         }
-        let known = known.filter(|known| known.cluster == self.cluster_key);
         let executor = Executor {
             version: FORMAT_VERSION,
             started_at: state.started_at,

@@ -54,7 +54,9 @@ impl App {
             self.rest(app);
             return Ok(false);
         };
-        let terminating = state.phase == Phase::Terminating || app.operation.is_none() || is_deleted;
+        let deadline = self.config.settings.sync_timeout.and_then(|timeout| state.started_at.checked_add(timeout).ok());
+        let is_overdue = deadline.is_some_and(|deadline| now() > deadline);
+        let terminating = state.phase == Phase::Terminating || app.operation.is_none() || is_deleted || is_overdue;
         self.inbox.set_attentive(true);
         let standing = match self.attempt(app, terminating).await {
             Ok(standing) => {
@@ -78,6 +80,10 @@ impl App {
                 app.status.operation_state.iter_mut().zip(message).for_each(|(state, message)| state.message = message);
                 self.recheck_in(recheck);
             }
+            Standing::Ended(phase, message) | Standing::Refused(phase, message) if is_overdue => {
+                let message = format!("{message}, triggered by controller sync timeout");
+                lifecycle::conclude(app, phase, &message, false, now());
+            }
             Standing::Ended(phase, message) => lifecycle::conclude(app, phase, &message, !terminating, now()),
             Standing::Refused(phase, message) => lifecycle::conclude(app, phase, &message, false, now()),
         }
@@ -89,6 +95,8 @@ impl App {
         if state.finished_at.is_some() && self.due.is_none() {
             self.recheck_in(lifecycle::retry_in(state, now()).unwrap_or_default());
         }
+        // The start is stored without its fraction of a second.
+        self.recheck_at(deadline.and_then(|deadline| deadline.checked_add(Duration::from_secs(1)).ok()));
         Ok(false)
     }
 
@@ -99,6 +107,7 @@ impl App {
     }
 
     async fn attempt(&mut self, app: &mut Application, terminating: bool) -> Result<Standing, Stop> {
+        let is_inherited = Executor::of(app).is_none() && lifecycle::running(&self.record.app).is_some();
         let id = self.take_charge(app);
         let state = running(app).clone();
         let retry_count = state.retry_count;
@@ -106,7 +115,9 @@ impl App {
         if let Some(reason) = refusal(&state.operation) {
             return Ok(Standing::Refused(Phase::Error, reason.to_owned()));
         }
-        let is_between_attempts = lifecycle::is_between_attempts(&state);
+        // Until Argo CD has a result, what it has stored may be a branch and not a commit.
+        let is_unresolved = is_inherited && state.sync_result.iter().all(|result| result.resources.is_empty());
+        let is_between_attempts = is_unresolved || lifecycle::is_between_attempts(&state);
         if is_between_attempts && terminating {
             return Ok(Standing::Refused(Phase::Failed, TERMINATED.to_owned()));
         } else if let Some(delay) = lifecycle::retry_in(&state, now()) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use argosy_engine::desired::{Desired, Placement};
 use argosy_engine::live::Observation;
+use argosy_engine::tracking::TRACKING_ID;
 use argosy_kubernetes::{Discovery, Lookup};
 use argosy_model::application::{Application, IgnoreDifference};
 use argosy_model::cluster::Cluster;
@@ -253,5 +254,10 @@ fn hints(app: &Application) -> Vec<(ResourceKey, String)> {
     let state =
         state.filter(|state| !state.phase.is_finished() || app.operation.is_some() || is_unlisted(state.finished_at));
     let results = state.into_iter().flat_map(|state| &state.sync_result).flat_map(|result| &result.resources);
-    listed.chain(results.map(|each| (each.key(), each.version.clone()))).collect()
+    // A tracking id there gives the application its namespace, to be deleted with it.
+    let metadata = app.spec.sync_policy.managed_namespace_metadata.as_ref();
+    let namespace = metadata
+        .filter(|metadata| metadata.annotations.contains_key(TRACKING_ID))
+        .map(|_| (ResourceKey::new("", "Namespace", "", &app.spec.destination.namespace), "v1".to_owned()));
+    listed.chain(results.map(|each| (each.key(), each.version.clone()))).chain(namespace).collect()
 }

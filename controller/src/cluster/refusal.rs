@@ -10,7 +10,7 @@ pub(super) enum Refusal {
     Values,
     /// It would be fine as a new object, but the live one cannot become it.
     Immutable,
-    /// An admission rule denied it, which an earlier wave might change.
+    /// An admission rule denied it, or its port or address is taken, which an earlier wave might change.
     Denied,
 }
 
@@ -20,13 +20,18 @@ impl Refusal {
         let message = error.to_string();
         let says = |words: &&str| message.contains(words);
         let is_frozen = |cause: &argosy_kubernetes::Cause| {
-            ["immutable", "may not change", "updates to ", "pod updates", "cannot change"]
+            ["immutable", "may not change", "may not be changed", "updates to ", "pod updates", "cannot change"]
                 .iter()
                 .any(|words| cause.message.contains(words))
         };
         Some(match error.code() {
             _ if error.kind() != ErrorKind::Invalid => return None,
-            _ if ["admission webhook", "ValidatingAdmissionPolicy", "PodSecurity"].iter().any(says) => Self::Denied,
+            _ if ["admission webhook", "ValidatingAdmissionPolicy", "PodSecurity", "already allocated"]
+                .iter()
+                .any(says) =>
+            {
+                Self::Denied
+            }
             Some(422) if error.causes().iter().any(is_frozen) => Self::Immutable,
             Some(422) => Self::Values,
             _ => Self::Shape,

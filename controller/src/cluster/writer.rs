@@ -6,7 +6,7 @@ use argosy_engine::diff::FIELD_MANAGER;
 use argosy_engine::live::Change;
 use argosy_engine::options::Propagation;
 use argosy_engine::sync::{Check, Outcome};
-use argosy_engine::write::{self, Action, Target, Write, ownership, repair};
+use argosy_engine::write::{self, Action, Target, Write, ownership, repair, secrecy};
 use argosy_kubernetes::{
     self as kubernetes, Client, DeleteOptions, Error, ErrorKind, Lookup, Resource, Selector, WriteOptions,
 };
@@ -80,13 +80,34 @@ impl Writer<'_> {
             Action::Delete(target, propagation) => self.delete(target, *propagation).await,
             Action::Release(target) => self.release(target).await,
         };
-        done.or_else(|stop| {
-            let error = stop.into_failure()?;
-            Ok(Some(match (Refusal::of(&error), action) {
-                (Some(Refusal::Immutable), Action::Write(_)) => Outcome::Immutable(error.to_string()),
-                _ => Outcome::Failed(error.to_string()),
-            }))
-        })
+        let error = match done {
+            Ok(outcome) => return Ok(outcome),
+            Err(stop) => stop.into_failure()?,
+        };
+        Ok(Some(match action {
+            Action::Write(write) if Refusal::of(&error) == Some(Refusal::Immutable) => {
+                Outcome::Immutable(self.explain_write(&error, write).await)
+            }
+            Action::Write(write) => Outcome::Failed(self.explain_write(&error, write).await),
+            Action::Delete(target, _) | Action::Release(target) => {
+                Outcome::Failed(self.explain(error.to_string(), &target.key, &target.version).await)
+            }
+        }))
+    }
+
+    async fn explain_write(&self, error: &Error, write: &Write) -> String {
+        let manifest = &write.manifest;
+        let wanted = manifest.key.is_secret().then(|| manifest.body());
+        self.explain(secrecy::withhold(&error.to_string(), &wanted), &manifest.key, &manifest.version).await
+    }
+
+    /// An admission rule sees the stored Secret too.
+    async fn explain(&self, message: String, key: &ResourceKey, version: &str) -> String {
+        let Some(feed) = self.view.feed(key, version).filter(|_| key.is_secret()) else { return message };
+        match self.view.fetch(feed, key).await {
+            Ok(live) => secrecy::withhold(&message, &live),
+            Err(_) => "the server refused, in words that may quote the Secret".to_owned(),
+        }
     }
 
     /// Why the object is malformed, if it is. Other refusals may be gone by the time that its turn comes.
@@ -108,7 +129,7 @@ impl Writer<'_> {
                 Some(Refusal::Immutable) => is_dry_sync && !write.may_recreate(),
                 _ => is_dry_sync && *values_count && error.kind() != ErrorKind::NotFound,
             };
-            Ok(counts.then(|| error.to_string()))
+            Ok(if counts { Some(self.explain_write(&error, write).await) } else { None })
         };
         checked.await.or_else(|error| Ok(Some(Stop::Failed(error).into_failure()?.to_string())))
     }

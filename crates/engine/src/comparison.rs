@@ -7,7 +7,7 @@ use argosy_model::status::{Health, HealthCode, ResourceStatus, Summary, SyncCode
 use crate::diff::Verdict;
 use crate::directives::Role;
 use crate::live::{Object, Observation};
-use crate::options::{Consent, Options};
+use crate::options::Options;
 use crate::problem::{Problem, ProblemKind, clipped};
 use crate::summary;
 
@@ -25,7 +25,10 @@ pub fn compare(app: &Application, observation: &Observation) -> Comparison {
     let mut sync = if namespace_metadata_changed(app) { SyncCode::OutOfSync } else { SyncCode::Synced };
     let (mut resources, mut problems) = (Vec::new(), Vec::new());
     for (key, object) in &observation.objects {
-        let Some(resource) = describe(key, object, observation, defaults) else { continue };
+        let Some(mut resource) = describe(key, object, observation, defaults) else { continue };
+        if resource.requires_pruning && is_managed_namespace(app, key) {
+            (resource.status, resource.requires_pruning) = (Some(SyncCode::Synced), false);
+        }
         let tolerated = resource.requires_pruning && object.live.iter().any(|live| live.directives.ignore_extraneous);
         if resource.status.is_some_and(|status| status != SyncCode::Synced) && !tolerated {
             sync = SyncCode::OutOfSync;
@@ -66,6 +69,14 @@ pub(crate) fn namespace_metadata_changed(app: &Application) -> bool {
     wanted.is_some() && last.is_some_and(|result| result.managed_namespace_metadata != *wanted)
 }
 
+/// Whether `managedNamespaceMetadata` stands in for a manifest of this object.
+pub(crate) fn is_managed_namespace(app: &Application, key: &ResourceKey) -> bool {
+    let spec = &app.spec;
+    key.is_namespace()
+        && spec.sync_policy.managed_namespace_metadata.is_some()
+        && key.name == spec.destination.namespace
+}
+
 /// `None` for what is not listed: hooks that do not exist, and objects that only look like ours.
 fn describe(
     key: &ResourceKey,
@@ -94,7 +105,6 @@ fn describe(
         Some(live) => live.health.as_ref().map(|health| Health { message: clipped(&health.message, 1024), ..*health }),
         None => Some(Health { status: HealthCode::Missing, message: String::new() }),
     };
-    let confirms = |options: Options| [options.prune, options.delete].contains(&Some(Consent::OnConfirmation));
     Some(ResourceStatus {
         group: key.group.clone(),
         version: object.version.clone(),
@@ -105,8 +115,8 @@ fn describe(
         health,
         hook,
         requires_pruning,
-        requires_deletion_confirmation: confirms(directives.options.or(defaults))
-            || live.is_some_and(|live| confirms(live.directives.options)),
+        requires_deletion_confirmation: directives.options.or(defaults).needs_confirmation()
+            || live.is_some_and(|live| live.directives.options.needs_confirmation()),
         sync_wave: directives.wave,
         unknown: Default::default(),
     })

@@ -6,9 +6,12 @@ use serde_json::Value;
 use crate::fields::text;
 use crate::options::Options;
 
-pub(crate) const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const HOOK: &str = "argocd.argoproj.io/hook";
 const HELM_HOOK: &str = "helm.sh/hook";
+pub(crate) const HOOK_ANNOTATIONS: [&str; 2] = [HOOK, HELM_HOOK];
+const DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
+const WAVE: &str = "argocd.argoproj.io/sync-wave";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Directives {
@@ -44,7 +47,7 @@ impl Directives {
         let number = |name: &str| text(&annotations[name]).parse().ok();
         Self {
             role: role(annotations),
-            wave: number("argocd.argoproj.io/sync-wave").or_else(|| number("helm.sh/hook-weight")).unwrap_or(0),
+            wave: number(WAVE).or_else(|| number("helm.sh/hook-weight")).unwrap_or(0),
             options: Options::parse(words(annotations, SYNC_OPTIONS)),
             ignore_extraneous: words(annotations, "argocd.argoproj.io/compare-options")
                 .any(|word| word == "IgnoreExtraneous"),
@@ -65,7 +68,20 @@ impl Directives {
     }
 }
 
-pub(crate) fn words<'a>(annotations: &'a Value, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+/// What is written in these annotations and has no effect.
+pub(crate) fn misspelt(annotations: &Value) -> impl Iterator<Item = String> {
+    let options = words(annotations, SYNC_OPTIONS).filter(|word| !Options::is_known(word));
+    let hooks = words(annotations, HOOK).filter(|word| argo_hook(word).is_none());
+    let policies = words(annotations, DELETE_POLICY)
+        .filter(|word| !["HookSucceeded", "HookFailed", "BeforeHookCreation"].contains(word));
+    let wave = annotations[WAVE].as_str().filter(|wave| wave.parse::<i64>().is_err());
+    (options.map(str::to_owned))
+        .chain(hooks.map(|word| format!("hook {word:?}")))
+        .chain(policies.map(|word| format!("hook-delete-policy {word:?}")))
+        .chain(wave.map(|word| format!("sync-wave {word:?}")))
+}
+
+fn words<'a>(annotations: &'a Value, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     text(&annotations[name]).split(',').map(str::trim).filter(|word| !word.is_empty())
 }
 
@@ -83,7 +99,7 @@ fn role(annotations: &Value) -> Role {
         return Role::Skipped;
     }
     let policy = |argo: &str, helm: &str| {
-        words(annotations, "argocd.argoproj.io/hook-delete-policy").any(|word| word == argo)
+        words(annotations, DELETE_POLICY).any(|word| word == argo)
             || words(annotations, "helm.sh/hook-delete-policy").any(|word| word == helm)
     };
     let delete_on_success = policy("HookSucceeded", "hook-succeeded");
@@ -147,6 +163,13 @@ mod tests {
         let deletes_before = |annotations| of(annotations).hook().unwrap().delete_before;
         assert!(deletes_before(json!({HOOK: "Sync"})));
         assert!(!deletes_before(json!({HOOK: "Sync", "helm.sh/hook-delete-policy": "hook-succeeded"})));
+    }
+
+    #[test]
+    fn words_with_no_effect_are_named() {
+        let annotations = json!({HOOK: "presync,Sync", DELETE_POLICY: "Never", WAVE: "one", SYNC_OPTIONS: "Prune=no"});
+        let expected = ["Prune=no", r#"hook "presync""#, r#"hook-delete-policy "Never""#, r#"sync-wave "one""#];
+        assert_eq!(misspelt(&annotations).collect::<Vec<_>>(), expected);
     }
 
     #[test]

@@ -72,6 +72,11 @@ pub(crate) fn runs_to_completion(key: &ResourceKey) -> bool {
     key.is("batch", "Job") || key.is("", "Pod") || key.is("argoproj.io", "Workflow")
 }
 
+/// Whether the object may set off a program, such as an operator that installs CRDs.
+pub(crate) fn runs_programs(key: &ResourceKey) -> bool {
+    runs_to_completion(key) || key.group == "apps" || !is_built_in(&key.group)
+}
+
 /// Whether deleting the object deletes others that do not name it as their owner.
 pub(crate) fn holds_others(key: &ResourceKey) -> bool {
     key.is_namespace() || key.is_crd()

@@ -71,6 +71,16 @@ impl Options {
         }
     }
 
+    /// Whether each sync deletes the object and makes it anew.
+    pub(crate) fn always_recreates(self) -> bool {
+        self.force == Some(true) && self.replace == Some(true)
+    }
+
+    /// Whether a person must approve before the object goes with its application.
+    pub(crate) fn needs_confirmation(self) -> bool {
+        [self.prune, self.delete].contains(&Some(Consent::OnConfirmation))
+    }
+
     pub fn validates(self) -> bool {
         self.validate != Some(false)
     }

@@ -8,9 +8,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
+use crate::directives::HOOK_ANNOTATIONS;
 use crate::json::map_mut;
 
-pub(crate) const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 pub(crate) const INSTALLATION_ID: &str = "argocd.argoproj.io/installation-id";
 const LABEL_LENGTH: usize = 63;
 
@@ -22,6 +23,7 @@ pub struct Header {
     pub namespace: String,
     pub uid: String,
     pub resource_version: String,
+    generate_name: String,
     labels: BTreeMap<String, String>,
     annotations: BTreeMap<String, String>,
     owner_references: Vec<IgnoredAny>,
@@ -56,8 +58,12 @@ impl Header {
         let (instance, rest) = self.annotations.get(TRACKING_ID)?.split_once(':')?;
         let (group_kind, rest) = rest.split_once(':')?;
         let (namespace, name) = rest.split_once('/')?;
+        // Argo CD marks a hook before it gives it a generated name.
+        let is_generated_hook = || {
+            !self.generate_name.is_empty() && HOOK_ANNOTATIONS.iter().any(|annotation| self.has_annotation(annotation))
+        };
         let names_itself = group_kind.split_once('/') == Some((&kind.group, &kind.kind))
-            && name == self.name
+            && (name == self.name || name.is_empty() && is_generated_hook())
             && (self.namespace.is_empty() || namespace == self.namespace);
         names_itself.then_some(instance)
     }
@@ -116,6 +122,7 @@ mod tests {
             ("n", "shop:apps/Deployment:other/web:1", None),
             ("n", "shop:apps/Deployment:n/copy", None),
             ("n", "shop:/Deployment:n/web:1", None),
+            ("n", "shop:apps/Deployment:n/", None),
             ("n", "shop", None),
         ] {
             let metadata = json!({"name": "web:1", "namespace": namespace, "annotations": {TRACKING_ID: id}});

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use argosy_model::application::Application;
 use argosy_model::operation::{
-    Initiator, Operation, OperationState, ResultCode, Retry, SelectedResource, SyncOperation,
+    Initiator, Operation, OperationState, ResultCode, Retry, SelectedResource, Strategy, SyncOperation,
 };
 use argosy_model::status::{ResourceStatus, SyncCode};
 use jiff::Timestamp;
@@ -34,7 +34,7 @@ pub struct Situation<'a> {
     pub revisions: &'a [String],
     pub comparison: &'a Comparison,
     pub observation: &'a Observation,
-    /// The cluster has matched these very manifests since the last sync, whatever revision that was for.
+    /// The cluster has matched these very manifests since the last sync, so that a difference is drift.
     pub reached: bool,
     /// The destination has just changed.
     pub moved: bool,
@@ -112,6 +112,10 @@ pub fn decide(situation: &Situation) -> Decision {
         sync.auto_heal_attempts_count = fight.map_or(0, |fight| fight.heals).saturating_add(1);
         if amiss.len() <= MOST_SELECTED {
             sync.resources = amiss.iter().map(|resource| select(resource)).collect();
+        } else {
+            // As with a selection, no hook runs and what is in sync is left alone.
+            sync.sync_strategy.apply = Some(Strategy::default());
+            sync.sync_options.push("ApplyOutOfSyncOnly=true".to_owned());
         }
     }
     decision.operation = Some(operation);

@@ -9,7 +9,7 @@ use argosy_model::operation::HookType;
 use crate::comparison::is_itself;
 use crate::desired::Desired;
 use crate::kinds::rank;
-use crate::live::Observation;
+use crate::live::{Live, Observation};
 use crate::options::{Consent, Options, Propagation};
 use crate::problem::some_of;
 use crate::sync::hook::{self, Run, Start};
@@ -99,11 +99,20 @@ pub fn next(app: &Application, stage: Stage, desired: &Desired, observation: &Ob
         Stage::Cascade(propagation) => cascade(app, propagation, observation),
         Stage::Cleanup(when) => {
             let hooks = hooks(when);
-            let started = hooks.iter().filter(|task| task.started().is_some());
+            let started = hooks.iter().filter(|task| started(task, observation).is_some());
             let actions: Vec<_> = started.filter_map(|task| hook::tidy(task, observation, true, false)).collect();
             if actions.is_empty() { Step::Done } else { Step::Act(actions) }
         }
     }
+}
+
+/// The live hook, if this deletion made it. Argo CD leaves no stamp, but makes such a hook for nothing else.
+fn started<'a>(task: &'a Task, observation: &Observation) -> Option<&'a Live> {
+    let is_inherited = |live: &&Live| {
+        let is_for_this_alone = live.directives.hook().is_some_and(|hook| hook.types == [task.phase]);
+        live.run.is_none() && observation.is_ours(live) && is_for_this_alone
+    };
+    task.started().map(|live| &**live).or(task.live.as_deref().filter(is_inherited))
 }
 
 fn run_hooks(hooks: &[Task], observation: &Observation) -> Step {
@@ -147,7 +156,9 @@ fn start_hooks(batch: &[Task], observation: &Observation) -> Option<Step> {
             return impossible(reason);
         } else if !observation.serves(&write.manifest) {
             return impossible("the cluster does not serve its kind");
-        } else if task.started().is_some_and(|live| !live.terminating || matches!(hook::run(live), Run::Succeeded(_))) {
+        } else if started(task, observation)
+            .is_some_and(|live| !live.terminating || matches!(hook::run(live), Run::Succeeded(_)))
+        {
             continue;
         }
         match hook::start(task, observation) {
@@ -177,7 +188,12 @@ fn cascade(app: &Application, propagation: Propagation, observation: &Observatio
         .retain(|target| !target.key.is_namespace() || !kept.iter().any(|each| each.key.namespace == target.key.name));
 
     let approved = app.metadata.deletion_timestamp.is_some_and(|since| is_approved(app, since));
-    if !approved && doomed.iter().any(|target| consent(target) == Some(Consent::OnConfirmation)) {
+    let needs_approval = |target: &Target| {
+        let manifest = observation.objects[&target.key].manifest.as_ref();
+        target.live.directives.options.or(defaults).needs_confirmation()
+            || manifest.is_some_and(|manifest| manifest.directives.options.needs_confirmation())
+    };
+    if !approved && doomed.iter().any(needs_approval) {
         return Step::Wait;
     }
     let Some(last_wave) = doomed.iter().map(|target| target.live.directives.wave).max() else { return Step::Done };

@@ -64,12 +64,23 @@ fn an_unfinished_or_failed_hook_holds_the_cascade() {
 
 #[test]
 fn confirmation_must_come_after_the_deletion() {
-    let mut sandbox = deleted(vec![map("a").options("Delete=confirm"), map("b").wave(1)]);
-    for (approved, left) in [(-1, 2), (0, 0)] {
-        sandbox.approve_deletion(at(approved));
-        run(&mut sandbox);
-        assert_eq!(sandbox.objects.len(), left);
+    for options in ["Delete=confirm", "Prune=confirm"] {
+        let mut sandbox = deleted(vec![map("a").options(options), map("b").wave(1)]);
+        for (approved, left) in [(-1, 2), (0, 0)] {
+            sandbox.approve_deletion(at(approved));
+            run(&mut sandbox);
+            assert_eq!(sandbox.objects.len(), left, "{options}");
+        }
     }
+}
+
+#[test]
+fn a_hook_that_argo_cd_started_is_not_repeated() {
+    let git = vec![job("post").hook("PostDelete", "")];
+    let mut sandbox = Sandbox::after(git.clone(), git);
+    sandbox.app.metadata.finalizers = vec![POST_DELETE.into(), POST_DELETE_CLEANUP.into()];
+    assert!(matches!(run(&mut sandbox), Step::Done));
+    assert_eq!(sandbox.story(), "");
 }
 
 #[test]

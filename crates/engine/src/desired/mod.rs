@@ -16,12 +16,12 @@ use argosy_model::settings::Settings;
 use bytes::Bytes;
 pub use manifest::Manifest;
 use manifest::{Rendered, Setting};
-pub(crate) use normalize::{LAST_APPLIED, normalize};
+pub(crate) use normalize::{LAST_APPLIED, normalize, tidy};
 use serde_json::Value;
 
 use crate::diff::{IgnoreRules, Ignored};
 use crate::digest::Digest;
-use crate::directives::{Directives, SYNC_OPTIONS, words};
+use crate::directives::{Directives, misspelt};
 use crate::fields::text;
 use crate::options::Options;
 use crate::problem::{Problem, ProblemKind, some_of};
@@ -139,8 +139,7 @@ impl<'a> Reader<'a> {
         let spec = &object["spec"];
         let defines = key.is_crd().then(|| GroupKind::new(text(&spec["group"]), text(&spec["names"]["kind"])));
         self.defined.extend(defines.clone().map(|kind| (kind, spec["scope"] != "Cluster")));
-        let unknown = words(&metadata["annotations"], SYNC_OPTIONS).filter(|word| !Options::is_known(word));
-        self.unknown_options.extend(unknown.map(|word| format!("{word} on {key}")));
+        self.unknown_options.extend(misspelt(&metadata["annotations"]).map(|word| format!("{word} on {key}")));
         Ok(Manifest {
             key,
             version: version.to_owned(),

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
-use crate::fields::text;
+use crate::fields::{items, text};
 use crate::json::map_mut;
 use crate::kinds::is_built_in;
 
@@ -61,14 +61,15 @@ pub(crate) fn normalize(manifest: &mut Value, key: &ResourceKey) {
 }
 
 /// Drops nulls, and the duplicates that only client-side apply accepts.
-fn tidy(value: &mut Value) {
+pub(crate) fn tidy(value: &mut Value) {
     match value {
         Value::Object(fields) => fields.retain(|name, field| {
             tidy(field);
             match (name.as_str(), &mut *field) {
-                ("env" | "imagePullSecrets", Value::Array(items)) => keep_last(items, "name"),
+                ("env" | "imagePullSecrets" | "secrets", Value::Array(items)) => keep_last(items, "name"),
                 ("volumeMounts", Value::Array(items)) => keep_last(items, "mountPath"),
                 ("ports", Value::Array(items)) => keep_last(items, "containerPort"),
+                ("hostAliases", Value::Array(items)) => join_aliases(items),
                 _ => {}
             }
             !field.is_null()
@@ -86,6 +87,17 @@ fn keep_last(items: &mut Vec<Value>, key: &str) {
         item.get(key).is_none_or(|key| seen.insert((key.to_string(), protocol)))
     });
     items.reverse();
+}
+
+/// Each entry for an address adds names, so none may be dropped.
+fn join_aliases(aliases: &mut Vec<Value>) {
+    for alias in std::mem::take(aliases) {
+        let same = aliases.iter_mut().find(|earlier| earlier["ip"] == alias["ip"]);
+        match same.and_then(|earlier| earlier.get_mut("hostnames")?.as_array_mut()) {
+            Some(names) => names.extend_from_slice(items(&alias["hostnames"])),
+            None => aliases.push(alias),
+        }
+    }
 }
 
 /// The server never stores `stringData`, so owning it would hide both tampering and removed keys.

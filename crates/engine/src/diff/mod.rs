@@ -22,7 +22,7 @@ pub use owners::FIELD_MANAGER;
 use owners::{Owners, entries, is_our_apply};
 use serde_json::Value;
 
-use crate::desired::Manifest;
+use crate::desired::{LAST_APPLIED, Manifest, tidy};
 use crate::digest::Digest;
 use crate::json::{self, Path, Step};
 use crate::kinds::is_built_in;
@@ -122,6 +122,11 @@ impl<'a> Pair<'a> {
             json::remove_all(live.to_mut(), places.live);
             drop_empty_metadata(live.to_mut());
             drop_empty_metadata(&mut wanted);
+        }
+        // Client-side apply has stored the duplicates that the manifest is rid of. Removing them would restart Pods.
+        let was_client_side = !live["metadata"]["annotations"][LAST_APPLIED].is_null();
+        if was_client_side && is_built_in(&manifest.key.group) && !manifest.key.is_crd() {
+            tidy(live.to_mut());
         }
         Ok(Self { wanted, live })
     }

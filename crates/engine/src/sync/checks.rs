@@ -6,6 +6,7 @@ use super::plan::{Task, Work};
 use super::progress::Progress;
 use super::{Request, step};
 use crate::diff::Verdict;
+use crate::kinds::{is_built_in, runs_programs};
 use crate::live::Observation;
 use crate::write::Write;
 
@@ -14,7 +15,8 @@ use crate::write::Write;
 pub struct Check {
     pub task: Task,
     pub write: Write,
-    /// Whether a refusal of its values counts. If a hook or a pruning comes first, only a refusal of its shape does.
+    /// Whether a refusal of its values counts, and not only one of its shape. A hook or a pruning that comes first may
+    /// change what an update or a custom resource is judged against.
     pub values_count: bool,
 }
 
@@ -42,7 +44,7 @@ pub(super) fn not_served(task: &Task) -> String {
 }
 
 /// A dry-run costs the server as much as a write, so there is none for the sync's only write,
-/// for what an earlier dry-run accepted, or for a kind whose CRD is about to change.
+/// for what an earlier dry-run accepted, or for a kind whose CRD is about to change, or may be by an earlier stage.
 pub(super) fn dry_runs(request: &Request, tasks: &[Task], observation: &Observation) -> Vec<Check> {
     let changing: Vec<_> = tasks.iter().filter(|task| !step::needs_no_write(request, task, observation)).collect();
     let redefined: HashSet<_> = changing
@@ -50,17 +52,27 @@ pub(super) fn dry_runs(request: &Request, tasks: &[Task], observation: &Observat
         .filter(|task| !task.is_in_sync())
         .filter_map(|task| task.manifest()?.defines.as_ref())
         .collect();
+    let defined: HashSet<_> = tasks.iter().filter_map(|task| task.manifest()?.defines.as_ref()).collect();
+    let first_program = changing.iter().find(|task| runs_programs(&task.key) && !task.is_in_sync());
+    let may_be_redefined = |task: &Task| {
+        let kind = task.key.group_kind();
+        let is_foreign = !is_built_in(&kind.group) && !defined.contains(&kind);
+        redefined.contains(&kind) || is_foreign && first_program.is_some_and(|program| program.stage() < task.stage())
+    };
     let (mut checks, mut values_count) = (Vec::new(), true);
     for task in &changing {
         let accepted = task.is_in_sync() || task.live.as_ref().is_some_and(|live| live.accepted) && !task.is_hook();
         let alone = changing.len() == 1 && !request.sync.dry_run && task.options.force != Some(true);
         if let Some(mut write) = task.write()
             && observation.serves(&write.manifest)
-            && !(accepted || alone || redefined.contains(&task.key.group_kind()))
+            && !(accepted || alone || may_be_redefined(task))
         {
             write.options.replace = None;
             // The dry-run meets the hook of an earlier run, whose fields may be immutable.
-            let values_count = values_count && !(task.is_hook() && task.live.is_some());
+            let values_count = match task.live {
+                Some(_) => values_count && !task.is_hook(),
+                None => values_count || is_built_in(&task.key.group),
+            };
             checks.push(Check { task: (*task).clone(), write, values_count });
         }
         values_count &= matches!(task.work, Work::Apply(_));

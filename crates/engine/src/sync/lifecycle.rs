@@ -50,17 +50,21 @@ pub fn begin_attempt(app: &mut Application, sources: &[Source], revisions: &[Str
     let (revision, revisions) = single_or_list(is_list, revisions);
     let managed_namespace_metadata = app.spec.sync_policy.managed_namespace_metadata.clone();
     let Some(state) = &mut app.status.operation_state else { return };
+    let mut resources = state.sync_result.take().map(|inherited| inherited.resources).unwrap_or_default();
     if state.finished_at.take().is_some() {
         state.message = format!("Retrying operation. Attempt #{}", state.retry_count);
+        resources.clear();
     }
-    let revision = revision.unwrap_or_default();
+    let (revision, unknown) = (revision.unwrap_or_default(), Default::default());
     state.sync_result =
-        Some(SyncResult { source, sources, revision, revisions, managed_namespace_metadata, ..SyncResult::default() });
+        Some(SyncResult { source, sources, revision, revisions, resources, managed_namespace_metadata, unknown });
 }
 
 /// Whether [`begin_attempt`] is still to come. A running operation with a finishing time is between two attempts.
 pub fn is_between_attempts(state: &OperationState) -> bool {
-    state.finished_at.is_some() || state.sync_result.as_ref().is_none_or(|result| result.all_revisions().is_empty())
+    // With no sources there would be no manifests, and everything to prune.
+    let is_vague = |result: &SyncResult| result.all_sources().is_empty() || result.all_revisions().is_empty();
+    state.finished_at.is_some() || state.sync_result.as_ref().is_none_or(is_vague)
 }
 
 /// How long a failed operation still waits for its next attempt.

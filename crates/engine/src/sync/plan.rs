@@ -103,7 +103,12 @@ pub(super) fn options(request: &Request) -> Options {
     Options { prune: options.prune.or(spec.prune), ..options }
 }
 
-pub(super) fn plan(request: &Request, desired: &Desired, observation: &Observation, progress: &Progress) -> Vec<Task> {
+pub(super) fn plan(
+    request: &Request,
+    desired: &Desired,
+    observation: &Observation,
+    progress: &mut Progress,
+) -> Vec<Task> {
     let sync = request.sync;
     let options = options(request);
     let selection = Selection::of(sync);
@@ -116,13 +121,16 @@ pub(super) fn plan(request: &Request, desired: &Desired, observation: &Observati
             (None, Some(live)) if observation.is_extraneous(object) => (Work::Prune, &live.directives),
             _ => continue,
         };
+        // A person may ask on the live object for it to be replaced.
+        let Options { replace, force, .. } =
+            object.live.as_ref().map(|live| live.directives.options).unwrap_or_default();
         tasks.push(Task {
             key: key.clone(),
             version: object.version.clone(),
             phase: HookType::Sync,
             wave: directives.wave,
             work,
-            options: directives.options.or(options),
+            options: directives.options.or(Options { replace, force, ..Options::default() }).or(options),
             live: object.live.clone(),
         });
     }
@@ -132,7 +140,8 @@ pub(super) fn plan(request: &Request, desired: &Desired, observation: &Observati
             tasks.extend(hooks(phase, &request.run(), options, desired, observation, inherited));
         }
     }
-    reverse_prunes(&mut tasks);
+    tasks.iter().for_each(|task| progress.correct_scope(task, &request.app.spec.destination.namespace));
+    reverse_prunes(&mut tasks, &mut progress.prune_waves);
     hoist_providers(&mut tasks);
     tasks.retain(|task| {
         !(task.options.out_of_sync_only == Some(true) && task.is_in_sync() && progress.of(task).is_none())
@@ -174,11 +183,13 @@ pub(crate) fn hooks(
 }
 
 /// What came last goes first, in the same waves; `PruneLast` goes after them all.
-fn reverse_prunes(tasks: &mut [Task]) {
+/// `waves` keeps those of what is gone already, or the rest would move up into their places.
+fn reverse_prunes(tasks: &mut [Task], waves: &mut BTreeSet<i64>) {
     let is_prune = |task: &Task| matches!(task.work, Work::Prune);
-    let waves: BTreeSet<_> = tasks.iter().filter(|task| is_prune(task)).map(|task| task.wave).collect();
+    waves.extend(tasks.iter().filter(|task| is_prune(task)).map(|task| task.wave));
     let mirror: HashMap<_, _> = waves.iter().zip(waves.iter().rev()).collect();
-    let last = tasks.iter().filter(|task| task.phase == HookType::Sync).map(|task| task.wave).max().unwrap_or(0);
+    let in_sync_phase = tasks.iter().filter(|task| task.phase == HookType::Sync).map(|task| task.wave);
+    let last = in_sync_phase.chain(waves.last().copied()).max().unwrap_or(0);
     let place: HashMap<_, _> = waves.iter().rev().zip(1..).collect();
     for task in tasks.iter_mut().filter(|task| is_prune(task)) {
         task.wave = match task.options.prune_last {

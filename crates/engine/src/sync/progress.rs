@@ -1,6 +1,6 @@
 //! What one attempt at a sync has done so far.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use argosy_model::operation::{HookType, Phase, ResourceResult, ResultCode};
@@ -8,7 +8,7 @@ use argosy_model::resource::ResourceKey;
 
 use super::plan::{Task, TaskId, Work};
 use crate::problem::clipped;
-use crate::write::Action;
+use crate::write::{Action, may_recreate};
 
 /// Its `results` are what `status.operationState` stores. The rest only saves work, and may be lost.
 #[derive(Debug, Default)]
@@ -18,6 +18,11 @@ pub struct Progress {
     pub(super) checked: bool,
     /// A hook has ended, and deleting it now could make another shard run it again.
     pub(super) has_unstored_hook: bool,
+    /// Another shard would not know that the sync has failed, and would go on with it.
+    pub(super) has_unstored_failure: bool,
+    /// Another shard would delete and make the object once more.
+    pub(super) has_unstored_remake: bool,
+    pub(super) prune_waves: BTreeSet<i64>,
     pub(super) unchanged: HashSet<ResourceKey>,
     /// Objects that refused an update, and that `Force` allows us to make anew.
     pub(super) to_recreate: HashSet<ResourceKey>,
@@ -71,7 +76,7 @@ impl Progress {
     }
 
     pub fn mark_stored(&mut self) {
-        self.has_unstored_hook = false;
+        (self.has_unstored_hook, self.has_unstored_failure, self.has_unstored_remake) = (false, false, false);
     }
 
     pub fn mark_checked(&mut self) {
@@ -80,7 +85,7 @@ impl Progress {
 
     pub fn record(&mut self, job: &Job, outcome: Outcome) {
         let task = &job.task;
-        let can_recreate = task.options.force == Some(true) && !self.to_recreate.contains(&task.key);
+        let can_recreate = may_recreate(&task.key, task.options) && !self.to_recreate.contains(&task.key);
         match (job.purpose, outcome) {
             (Purpose::Tidy, Outcome::Failed(_) | Outcome::Kept(_)) => {
                 self.untidy.extend(task.live.as_ref().map(|live| live.uid.clone()));
@@ -92,7 +97,10 @@ impl Progress {
             (Purpose::Tidy, _) => {}
             (_, Outcome::Kept(reason)) => self.set(task, ResultCode::PruneSkipped, Some(Phase::Succeeded), &reason),
             (_, Outcome::Done) => self.set(task, ResultCode::Pruned, Some(Phase::Succeeded), "pruned"),
-            (_, Outcome::Created) => self.applied(task, "created"),
+            (_, Outcome::Created) => {
+                self.has_unstored_remake |= task.options.always_recreates() && !task.is_hook();
+                self.applied(task, "created");
+            }
             (_, Outcome::Configured) => self.applied(task, "configured"),
             (_, Outcome::Unchanged) => {
                 self.unchanged.insert(task.key.clone());
@@ -118,6 +126,17 @@ impl Progress {
 
     pub(super) fn of(&self, task: &Task) -> Option<&ResourceResult> {
         self.index.get(&task.id()).map(|index| &self.results[*index])
+    }
+
+    /// Argo CD records a cluster-scoped object under the destination's namespace.
+    pub(super) fn correct_scope(&mut self, task: &Task, destination: &str) {
+        if task.key.namespace.is_empty() && self.of(task).is_none() {
+            let (key, phase) = task.id();
+            if let Some(index) = self.index.remove(&(ResourceKey { namespace: destination.to_owned(), ..key }, phase)) {
+                self.results[index].namespace.clear();
+                self.index.insert(task.id(), index);
+            }
+        }
     }
 
     pub(super) fn is_running(&self, task: &Task) -> bool {
@@ -159,6 +178,7 @@ impl Progress {
         }
         result.images = images(task);
         self.has_unstored_hook |= task.is_hook();
+        self.has_unstored_failure |= phase.is_failure();
     }
 
     /// Notes the images of what was applied, which are known once its answer has been observed.
@@ -169,6 +189,7 @@ impl Progress {
     }
 
     pub(super) fn set(&mut self, task: &Task, status: ResultCode, hook_phase: Option<Phase>, message: &str) {
+        self.has_unstored_failure |= status == ResultCode::SyncFailed;
         self.put(ResourceResult {
             status: Some(status),
             hook_phase,

@@ -3,6 +3,7 @@
 mod field_set;
 pub mod ownership;
 pub mod repair;
+pub mod secrecy;
 #[cfg(test)]
 mod tests;
 
@@ -52,7 +53,11 @@ pub struct Write {
 impl Write {
     /// An apply that shows what a sync would do, for a comparison.
     pub fn probe(manifest: Arc<Manifest>, live: Option<Arc<Live>>) -> Self {
-        let options = Options { respect_ignored: Some(true), replace: None, ..manifest.options() };
+        let mut options = Options { respect_ignored: Some(true), replace: None, ..manifest.options() };
+        // Argo CD's client-side apply let the server drop unknown fields, and the result is in sync.
+        if live.as_ref().is_some_and(|live| live.needs_migration) {
+            options.validate = Some(false);
+        }
         Self { manifest, options, live, run: None }
     }
 
@@ -63,7 +68,7 @@ impl Write {
 
     /// Whether an object that refuses the change may be deleted and made anew.
     pub fn may_recreate(&self) -> bool {
-        self.options.force == Some(true) || self.manifest.is_hook()
+        may_recreate(&self.manifest.key, self.options) || self.manifest.is_hook()
     }
 
     /// Whether [`body`](Self::body) wants the live object.
@@ -89,6 +94,11 @@ impl Write {
         }
         Ok(body)
     }
+}
+
+/// A binding holds no data, and there is no other way to change its role.
+pub(crate) fn may_recreate(key: &ResourceKey, options: Options) -> bool {
+    options.force.unwrap_or(key.group == "rbac.authorization.k8s.io" && key.kind.ends_with("RoleBinding"))
 }
 
 /// A live object. Whatever is done to it holds only for its UID.

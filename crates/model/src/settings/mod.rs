@@ -45,6 +45,8 @@ pub struct Settings {
     pub outage_grace: Duration,
     /// How long a wave waits after a change to a custom resource whose status cannot show that it is current.
     pub wave_delay: Duration,
+    /// How long an operation may take, its retries included, before it is terminated.
+    pub sync_timeout: Option<Duration>,
     pub deletion_brake: DeletionBrake,
     pub clusters: ClusterScope,
     pub application_sets: bool,
@@ -61,12 +63,16 @@ impl Default for Settings {
 
 impl Settings {
     fn read(pass: &mut Pass) -> Self {
+        let mut seconds = |key| pass.value(CMD_PARAMS, key, |text: &str| yaml::<u32>(unquoted(text))).map(u64::from);
+        let wave_delay = seconds("controller.sync.wave.delay.seconds").unwrap_or(2);
+        let sync_timeout = seconds("controller.sync.timeout.seconds").filter(|seconds| *seconds > 0);
         let mut interval = |map, key, seconds| pass.value(map, key, duration).unwrap_or(Duration::from_secs(seconds));
         Self {
             reconciliation_timeout: interval(ARGOCD, "timeout.reconciliation", 120),
             reconciliation_jitter: interval(ARGOCD, "timeout.reconciliation.jitter", 60),
             outage_grace: interval(ARGOSY, "outageGrace", 60),
-            wave_delay: interval(ARGOSY, "waveDelay", 2),
+            wave_delay: interval(ARGOSY, "waveDelay", wave_delay),
+            sync_timeout: sync_timeout.map(Duration::from_secs),
             webhook_mib: pass.value(ARGOCD, "webhook.maxPayloadSizeMB", yaml).unwrap_or(50),
             tracking: Tracking::read(pass),
             compare_options: pass.guard(ARGOCD, "resource.compareoptions", yaml).unwrap_or_default(),

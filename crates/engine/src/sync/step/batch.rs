@@ -43,7 +43,10 @@ impl<'a> Sync<'a> {
             }
             // The object may be all that shows that the hook has run in an earlier phase.
             let overwrites_hook = jobs.iter().any(|job| job.task.is_hook() && job.task.live.is_some());
-            if overwrites_hook && self.progress.has_unstored_hook {
+            if overwrites_hook && self.progress.has_unstored_hook
+                || jobs.iter().any(|job| job.task.is_hook()) && self.progress.has_unstored_failure
+                || !jobs.is_empty() && self.progress.has_unstored_remake
+            {
                 return Some(Step::Store);
             } else if !jobs.is_empty() {
                 return Some(Step::Act(jobs));
@@ -87,8 +90,7 @@ impl<'a> Sync<'a> {
 
     /// Whether the live object must go before the manifest is written.
     fn start(&self, task: &Task) -> Start {
-        let recreate = task.options.force == Some(true) && task.options.replace == Some(true)
-            || self.progress.to_recreate.contains(&task.key);
+        let recreate = task.options.always_recreates() || self.progress.to_recreate.contains(&task.key);
         match task.target() {
             _ if task.is_hook() && !recreate => hook::start(task, self.observation),
             Some(old) if old.live.terminating => Start::Clear(old.removal(Propagation::Foreground)),

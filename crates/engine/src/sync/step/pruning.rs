@@ -4,6 +4,8 @@ use argosy_model::operation::{Phase, ResultCode};
 
 use super::batch::Move;
 use super::{Sync, Wait, wait};
+use crate::comparison::is_managed_namespace;
+use crate::directives::Role;
 use crate::live::Object;
 use crate::options::Consent;
 use crate::sync::is_approved;
@@ -28,15 +30,12 @@ impl Sync<'_> {
     }
 
     pub(super) fn reason_to_keep(&self, task: &Task) -> Option<&'static str> {
-        let spec = &self.request.app.spec;
-        let is_managed = task.key.is_namespace()
-            && spec.sync_policy.managed_namespace_metadata.is_some()
-            && task.key.name == spec.destination.namespace;
+        let is_skipped = task.live.as_ref().is_some_and(|live| live.directives.role == Role::Skipped);
         if !self.request.sync.prune {
             Some("ignored (requires pruning)")
-        } else if task.options.prune == Some(Consent::Refused) {
+        } else if task.options.prune == Some(Consent::Refused) || is_skipped {
             Some("ignored (no prune)")
-        } else if is_managed
+        } else if is_managed_namespace(self.request.app, &task.key)
             || self.holds(task, |object| object.manifest.is_some() || self.asks(object, Consent::Refused))
         {
             Some("ignored (the application still uses this namespace)")

@@ -72,7 +72,9 @@ impl Sync<'_> {
             |task: &&Task| if prunes_crd { task.batch() < next.batch() } else { task.stage() < next.stage() };
         let is_pruned =
             |task: &&Task| self.progress.of(task).is_some_and(|result| result.status == Some(ResultCode::Pruned));
-        let lingering: Vec<_> = self.tasks.iter().take_while(is_before).filter(is_pruned).collect();
+        // One that is not terminating has been made again by someone else, and will never go.
+        let is_going = |task: &&Task| task.live.as_ref().is_some_and(|live| live.terminating);
+        let lingering: Vec<_> = self.tasks.iter().take_while(is_before).filter(is_pruned).filter(is_going).collect();
         (!lingering.is_empty()).then(|| wait("waiting for deletion of", &lingering, None))
     }
 }

@@ -77,3 +77,21 @@ fn a_running_hook_goes_when_the_sync_is_terminated_or_a_person_deletes_it() {
         assert_eq!((sync.run(&mut sandbox), sandbox.objects.len()), (Ok(Failed), 0), "{terminated}");
     }
 }
+
+#[test]
+fn an_heir_that_finds_a_hook_repeats_nothing_that_led_to_it() {
+    let task = || job("task").options("Force=true,Replace=true");
+    for (git, ending, story) in [
+        (vec![task(), job("h").hook("PostSync", "")], Succeeded, "delete task, create task, create h"),
+        (vec![map("invalid"), job("h").hook("SyncFail", "")], Failed, "create h"),
+    ] {
+        let (mut sandbox, mut sync) = (Sandbox::after([task()], git), Executor::manual(json!({})));
+        while !sandbox.names().contains(&"h") {
+            sync.step(&mut sandbox);
+            sandbox.tick();
+        }
+        assert!(!sync.stored.is_empty());
+        sync.crash();
+        assert_eq!((sync.run(&mut sandbox), sandbox.story()), (Ok(ending), story.into()));
+    }
+}

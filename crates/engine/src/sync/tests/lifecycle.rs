@@ -32,7 +32,8 @@ fn retries_back_off_up_to_their_limits() {
         assert!(running(&app).is_some_and(is_between_attempts));
         assert_eq!(retry_in(state(&app), at(0)), Some(Duration::from_secs(seconds)));
         assert_eq!(retry_in(state(&app), at(seconds as i64 + 1)), None);
-        begin_attempt(&mut app, &[], &["c1".into()]);
+        let sources = app.spec.all_sources().to_vec();
+        begin_attempt(&mut app, &sources, &["c1".into()]);
         assert!(!is_between_attempts(state(&app)));
     }
     conclude(&mut app, Phase::Failed, "no", true, at(0));

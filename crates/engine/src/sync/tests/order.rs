@@ -125,8 +125,10 @@ fn dry_runs_are_spent_only_where_they_add_something() {
     for (earlier, git, expected) in [
         (vec![map("a")], vec![map("a"), map("b")], vec![]),
         (vec![], vec![map("a"), map("b")], vec![("a", true), ("b", true)]),
-        (vec![], vec![hook(), map("a")], vec![("hook", true), ("a", false)]),
-        (vec![hook()], vec![hook(), map("a")], vec![("hook", false), ("a", false)]),
+        (vec![], vec![hook(), map("a")], vec![("hook", true), ("a", true)]),
+        (vec![hook(), map("a")], vec![hook(), changed("a")], vec![("hook", false), ("a", false)]),
+        (vec![], vec![map("a"), widget("b").wave(1)], vec![("a", true), ("b", true)]),
+        (vec![], vec![hook(), widget("a")], vec![("hook", true)]),
         (vec![], vec![widget_crd(), widget("a")], vec![("widgets", true)]),
     ] {
         let Step::Check(checks) = Executor::automated(json!({})).step(&mut Sandbox::after(earlier, git)) else {

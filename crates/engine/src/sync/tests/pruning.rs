@@ -57,3 +57,10 @@ fn confirmation_must_be_fresh_and_also_holds_the_namespace() {
     sandbox.approve_deletion(at(0));
     assert_eq!((sync.run(&mut sandbox), sandbox.objects.len()), (Ok(Succeeded), 0));
 }
+
+#[test]
+fn a_prune_keeps_its_wave_when_those_before_it_are_gone() {
+    let mut sandbox = Sandbox::after([map("a"), map("b").wave(1)], [claim("slow")]);
+    assert!(pruning().run(&mut sandbox).unwrap_err().contains("work/slow"));
+    assert_eq!(sandbox.story(), "delete b, create slow");
+}
