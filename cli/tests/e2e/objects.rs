@@ -13,6 +13,18 @@ pub(crate) trait Manifest {
         self.with(json!({"metadata": {"annotations": {format!("argocd.argoproj.io/{key}"): value}}}))
     }
 
+    fn wave(&self, wave: i32) -> Value {
+        self.argo("sync-wave", &wave.to_string())
+    }
+
+    fn hook(&self, phases: &str) -> Value {
+        self.argo("hook", phases)
+    }
+
+    fn options(&self, options: &str) -> Value {
+        self.argo("sync-options", options)
+    }
+
     fn inside(&self, namespace: &str) -> Value {
         self.with(json!({"metadata": {"namespace": namespace}}))
     }
@@ -59,6 +71,12 @@ pub(crate) fn workload(kind: &str, name: &str, image: &str) -> Value {
 
 pub(crate) fn deployment(name: &str) -> Value {
     workload("Deployment", name, "example.invalid/app:1").with(json!({"spec": {"replicas": 1}}))
+}
+
+/// A Deployment with `fields` laid over its container.
+pub(crate) fn deployment_with(name: &str, fields: Value) -> Value {
+    let container = pod_spec("example.invalid/app:1")["containers"][0].with(fields);
+    deployment(name).with(json!({"spec": {"template": {"spec": {"containers": [container]}}}}))
 }
 
 pub(crate) fn job(name: &str) -> Value {

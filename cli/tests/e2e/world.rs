@@ -243,6 +243,15 @@ impl World {
             .collect()
     }
 
+    /// The names of the objects of a resource that the fleet has created, in order.
+    pub(crate) fn created(&self, resource: &str) -> Vec<String> {
+        let creations = self.requests(self.started).into_iter().filter(|each| each.is_write() && each.code == 201);
+        creations
+            .filter(|write| write.resource == resource && write.namespace != self.control.name)
+            .map(|write| write.name)
+            .collect()
+    }
+
     /// A user of this test alone, with only the rights that it grants.
     pub(crate) fn tenant(&self) -> User {
         match self.user {

@@ -150,6 +150,28 @@ impl App {
         self.edit(json!({"operation": base.with(operation), "status": {"operationState": null}}));
     }
 
+    /// Waits until the message of a running operation has these words, and returns `status.operationState`.
+    #[track_caller]
+    pub(crate) fn until_operation_says(&self, words: &str) -> Value {
+        let says = |app: &Value| {
+            let state = &app["status"]["operationState"];
+            state["phase"] == "Running" && state["message"].as_str().is_some_and(|message| message.contains(words))
+        };
+        self.until(&format!("has an operation that says {words:?}"), says)["status"]["operationState"].take()
+    }
+
+    /// Syncs, demands a failure whose message has these words, and returns `status.operationState`.
+    #[track_caller]
+    pub(crate) fn sync_fails(&self, words: &str) -> Value {
+        let state = self.sync_with(json!({"prune": true}));
+        assert!(state["phase"] != "Succeeded" && state["message"].as_str().unwrap().contains(words), "{state:#}");
+        state
+    }
+
+    pub(crate) fn approve_deletion(&self) {
+        self.edit(json!({}).argo("deletion-approved", &jiff::Timestamp::now().to_string()));
+    }
+
     /// Returns `status.operationState`.
     #[track_caller]
     pub(crate) fn until_operation_ends(&self) -> Value {
