@@ -47,12 +47,14 @@ fn candidates(snapshot: &Snapshot, pattern: &str, globbing: Globbing) -> Result<
     let start = fixed.rsplit_once('/').map_or("", |(folder, _)| folder);
     let is_usable = |node: &Node| node.is_folder() && (node.path == start || globbing == Globbing::Doublestar);
     let Some(folder) = snapshot.find(start)?.filter(is_usable) else { return Ok(Vec::new()) };
-    let recurse = globbing != Globbing::Folders || pattern[fixed.len()..].contains('/');
+    let levels = pattern[start.len()..].trim_start_matches('/').split('/').count();
+    let depth = |path: &str| path[folder.path.len()..].trim_start_matches('/').split('/').count();
+    let is_unbounded = globbing == Globbing::Pathspec || pattern.contains("**");
     let seen_as = |node: Node| {
         let below = node.path[folder.path.len()..].trim_start_matches('/');
         (if start.is_empty() { below.to_owned() } else { format!("{start}/{below}") }, node)
     };
-    Ok(snapshot.walk(&folder, recurse)?.into_iter().map(seen_as).collect())
+    Ok(snapshot.walk_into(&folder, |path| is_unbounded || depth(path) < levels)?.into_iter().map(seen_as).collect())
 }
 
 /// A pattern for files is a path, so `./a//b` is `a/b`.

@@ -31,6 +31,7 @@ mod render;
 mod resuming;
 mod retries;
 mod services;
+mod sets;
 mod sources;
 mod sync_options;
 mod takeover;

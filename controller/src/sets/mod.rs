@@ -22,15 +22,25 @@ use family::Families;
 pub use once::generate_once;
 pub use outside::Git;
 use outside::{Referents, Web};
+use tokio::sync::Semaphore;
 
 use crate::shard::Shard;
 
+const GENERATING_AT_ONCE: usize = 4;
+
 /// What all sets of a shard share.
-#[derive(Default)]
 pub(crate) struct Sets {
+    generating: Semaphore,
     families: Families,
     referents: Referents,
     web: Web,
+}
+
+impl Default for Sets {
+    fn default() -> Self {
+        let (families, referents, web) = Default::default();
+        Self { generating: Semaphore::new(GENERATING_AT_ONCE), families, referents, web }
+    }
 }
 
 impl Sets {

@@ -138,6 +138,7 @@ impl Worker<'_> {
     }
 
     async fn generate(&mut self) {
+        let _turn = self.shard.sets.generating.acquire().await;
         let (config, answers) = (self.reconciler.config.clone(), self.memory.answers().clone());
         let spec = self.reconciler.spec_to_generate();
         let work = tokio::task::spawn_blocking(move || {

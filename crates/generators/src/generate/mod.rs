@@ -103,7 +103,7 @@ struct Run<'a> {
     templates: &'a Templates,
     asked: HashMap<Query, Duration>,
     uses_clusters: bool,
-    /// How many sets of parameters have been made, at all levels.
+    /// How many parameters have been made, at all levels.
     made: usize,
 }
 

@@ -51,7 +51,7 @@ pub(super) fn overlay(winner: &Fields, loser: &Fields) -> Fields {
 pub(super) fn combine(first: &Fields, second: &Fields) -> Result<Fields, String> {
     let mut combined = Fields::new();
     for (key, value) in first.iter().chain(second) {
-        let text = Value::from(value.to_string());
+        let text = if value.as_text().is_some() { value.clone() } else { value.to_string().into() };
         if combined.insert(key.clone(), text.clone()).is_some_and(|other| other != text) {
             return Err(format!(": found duplicate key {key} with different values"));
         }

@@ -15,7 +15,7 @@ use crate::query::fields;
 use crate::template::{Fields, Scope};
 
 /// At all levels together. It bounds the memory that a matrix can take.
-const MOST_PARAMETER_SETS: usize = 400_000;
+const MOST_PARAMETERS: usize = 5_000_000;
 const MOST_LEVELS: usize = 2;
 
 /// What one generator at the top has made.
@@ -78,7 +78,6 @@ impl Run<'_> {
     fn selected(&mut self, entry: &Json, kind: &str, body: &Json, level: usize) -> Parameters {
         let selector = selector(&entry["selector"], ".selector")?;
         let mut parameters = self.generator(kind, body, level).map_err(|stop| stop.within(format_args!(".{kind}")))?;
-        self.count(parameters.len())?;
         parameters.retain(|fields| selector.is_empty() || selector.matches(&flatten(fields)));
         Ok(parameters)
     }
@@ -90,14 +89,17 @@ impl Run<'_> {
             "matrix" | "merge" if level == MOST_LEVELS => Err(": a matrix or merge can be nested only once".into()),
             "matrix" => self.matrix(&read(body.into(), "")?, level),
             "merge" => self.merge(&read(body.into(), "")?, level),
-            _ => self.leaf(kind, body),
+            _ => {
+                let parameters = self.leaf(kind, body)?;
+                self.count(size(&parameters)).map(|()| parameters)
+            }
         }
     }
 
     fn count(&mut self, more: usize) -> Result<(), Stop> {
         self.made += more;
-        if self.made > MOST_PARAMETER_SETS {
-            Err(format!(": more than {MOST_PARAMETER_SETS} sets of parameters").into())
+        if self.made > MOST_PARAMETERS {
+            Err(format!(": more than {MOST_PARAMETERS} parameters in all").into())
         } else {
             Ok(())
         }
@@ -110,6 +112,7 @@ impl Run<'_> {
         let rows = all(self.child(generators, 0, None, level)?.iter().map(|first| {
             self.count(0)?;
             let seconds = self.child(generators, 1, Some(first), level)?;
+            self.count(first.len() * seconds.len() + size(&seconds))?;
             let pair =
                 |second| if self.templates.is_go() { Ok(overlay(first, second)) } else { combine(first, second) };
             Ok(seconds.iter().map(pair).collect::<Result<Vec<_>, _>>()?)
@@ -141,6 +144,10 @@ impl Run<'_> {
         }
         Ok(merged)
     }
+}
+
+fn size(parameters: &[Fields]) -> usize {
+    parameters.iter().map(|fields| 1 + fields.len()).sum()
 }
 
 /// The generators in one entry of a list. A CRD drops a misspelt one, which must not pass for one with no result.

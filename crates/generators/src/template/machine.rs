@@ -37,8 +37,10 @@ type Outcome<T> = Result<T, TemplateError>;
 pub(super) fn run(program: &Program, data: &Value, missing: MissingKey, session: &mut Session) -> Outcome<String> {
     let variables = vec![("$", data.clone())];
     let mut machine = Machine { program, session, missing, variables, depth: 0, output: String::new() };
-    machine.list(&program.body, data)?;
-    Ok(machine.output)
+    match machine.list(&program.body, data)? {
+        Flow::Next => Ok(machine.output),
+        Flow::Break | Flow::Continue => Err("break or continue outside a range".into()),
+    }
 }
 
 struct Machine<'a, 's> {

@@ -73,6 +73,11 @@ pub(super) fn find(name: &str) -> Outcome<&'static Function> {
     })
 }
 
+#[cfg(test)]
+pub(super) fn names() -> std::collections::BTreeSet<&'static str> {
+    BY_NAME.keys().copied().collect()
+}
+
 pub(super) fn method(receiver: &Value, name: &str, arguments: &[Value]) -> Outcome {
     let found = match receiver {
         Value::Time(time) => dates::method(time, name, arguments),

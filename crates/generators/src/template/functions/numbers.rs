@@ -20,7 +20,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function("add1f", 1..=1, |a| Ok(Value::Float(add(to_float(&a[0]), 1.0)))),
     Function("subf", 1..=ANY, |a| floats(a, |x, y| add(x, -y))),
     Function("mulf", 1..=ANY, |a| floats(a, |x, y| rounded(x * y, decimals(x) + decimals(y)))),
-    Function("divf", 1..=ANY, |a| floats(a, |x, y| rounded(x / y, 16))),
+    Function("divf", 1..=ANY, |a| floats(a, |x, y| quotient(x, y).unwrap_or(x / y))),
     Function("maxf", 1..=ANY, |a| floats(a, f64::max)),
     Function("minf", 1..=ANY, |a| floats(a, f64::min)),
     Function("ceil", 1..=1, |a| Ok(Value::Float(to_float(&a[0]).ceil()))),
@@ -78,6 +78,17 @@ fn floats(call: &Call, combine: fn(f64, f64) -> f64) -> Outcome {
 /// Sprig computes in decimal, so that 0.3 - 0.1 is 0.2. Rounding to the places that the result can have does the same.
 fn add(x: f64, y: f64) -> f64 {
     rounded(x + y, decimals(x).max(decimals(y)))
+}
+
+/// To 16 places. `None` if that takes too many digits.
+fn quotient(x: f64, y: f64) -> Option<f64> {
+    let scaled = |number: f64, places: usize| {
+        let digits: i128 = number.abs().to_string().replace('.', "").parse().ok()?;
+        digits.checked_mul(10_i128.checked_pow(places.try_into().ok()?)?)
+    };
+    let (dividend, divisor) = (scaled(x, 16 + decimals(y))?, scaled(y, decimals(x))?);
+    let size: f64 = format!("{}e-16", dividend.checked_add(divisor / 2)?.checked_div(divisor)?).parse().ok()?;
+    Some(size.copysign(x / y))
 }
 
 fn decimals(number: f64) -> usize {
