@@ -102,18 +102,17 @@ impl<'a> Reconciler<'a> {
         }
     }
 
-    /// Takes in a state of the set. Returns whether it is newer than the known one.
-    pub(super) fn absorb(&mut self, raw: &[u8]) -> bool {
+    /// Takes in a state of the set, if it is newer than the known one.
+    pub(super) fn absorb(&mut self, raw: &[u8]) {
         let known = &self.set.metadata;
         let is_newer = AppHeader::parse(raw).is_ok_and(|new| {
             new.uid == known.uid && version_of(&new.resource_version) > version_of(&known.resource_version)
         });
-        let Some(Ok(set)) = is_newer.then(|| ApplicationSet::parse(raw)) else { return false };
+        let Some(Ok(set)) = is_newer.then(|| ApplicationSet::parse(raw)) else { return };
         if set.spec != self.set.spec || set.metadata.deletion_timestamp != known.deletion_timestamp {
             self.forget_desired();
         }
         self.set = set;
-        true
     }
 
     pub(super) fn forget_desired(&mut self) {
@@ -267,7 +266,7 @@ impl<'a> Reconciler<'a> {
 
     async fn patch_metadata(&mut self, metadata: Value, report: &mut Report) {
         match self.writer.patch_set(&json!({"metadata": metadata})).await {
-            Ok(reply) => drop(self.absorb(&reply)),
+            Ok(reply) => self.absorb(&reply),
             Err(setback) => report.note(Reason::Update, "cannot update the set", setback),
         }
     }
