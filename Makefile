@@ -5,11 +5,16 @@ CARGO ?= cargo
 PACKAGES := --locked --workspace
 TARGET_DIR = $(shell $(CARGO) metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
 
-.PHONY: demo test tools
+.PHONY: demo loadtest test tools
 
 demo: tools
 	$(CARGO) build $(PACKAGES) --bins --test e2e
 	@scripts/with-tools "$(TARGET_DIR)/debug/argosy-demo" examples
+
+loadtest: tools
+	$(CARGO) build $(PACKAGES) --release --bins
+	scripts/with-tools "$(TARGET_DIR)/release/argosy-loadtest" run --scenario idle commit drift churn flap scale \
+		--apps 100 --clusters 10 --shards 2 --idle-seconds 20 --churn-rate 50 --out "$(TARGET_DIR)/loadtest"
 
 test:
 	scripts/with-tools --registry $(CARGO) test $(PACKAGES) --no-fail-fast

@@ -22,6 +22,7 @@ mod hooks;
 mod kinds;
 mod large;
 mod lifecycle;
+mod load;
 mod ordering;
 mod outages;
 mod projects;

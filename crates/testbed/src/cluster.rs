@@ -47,8 +47,8 @@ const API_SERVER_FLAGS: &[&str] = &[
 pub struct Cluster {
     // In the order of their stopping.
     controllers: Mutex<Option<Process>>,
-    _api_server: Process,
-    _etcd: Process,
+    api_server: Process,
+    etcd: Process,
     admin: Client,
     audit: AuditLog,
     authority: Authority,
@@ -60,6 +60,16 @@ pub struct Cluster {
 impl Cluster {
     /// Returns once the API server is ready.
     pub fn start(api_server_flags: &[&str]) -> anyhow::Result<Self> {
+        Self::start_with(api_server_flags, &[])
+    }
+
+    /// One that spends as little CPU as it can: no audit log, no fair queuing, and memory in place of collections.
+    pub fn start_for_load() -> anyhow::Result<Self> {
+        let flags = ["--audit-policy-file=", "--audit-log-path=", "--enable-priority-and-fairness=false"];
+        Self::start_with(&flags, &[("GOGC", "300")])
+    }
+
+    fn start_with(api_server_flags: &[&str], environment: &[(&str, &str)]) -> anyhow::Result<Self> {
         let (scratch, authority, port) = (Scratch::new()?, Authority::new()?, Port::reserve()?);
         let folder = scratch.path();
         write_configuration(folder, &authority)?;
@@ -74,11 +84,12 @@ impl Cluster {
         if cfg!(target_arch = "aarch64") {
             etcd.env("ETCD_UNSUPPORTED_ARCH", "arm64");
         }
+        etcd.envs(environment.iter().copied());
         let etcd = start_in(folder, etcd)?;
 
         let mut api_server = Command::new("kube-apiserver");
         api_server.args([format!("--etcd-servers=http://{clients}"), format!("--secure-port={}", port.number())]);
-        api_server.args(API_SERVER_FLAGS).args(api_server_flags);
+        api_server.args(API_SERVER_FLAGS).args(api_server_flags).envs(environment.iter().copied());
         let api_server = start_in(folder, api_server)?;
 
         let admin = Client::connect(&write_kubeconfig(folder, &authority, User::Admin, port.number())?)?;
@@ -86,8 +97,8 @@ impl Cluster {
         api_server.wait_until(|| admin.is_ready())?;
         Ok(Self {
             controllers: Mutex::default(),
-            _api_server: api_server,
-            _etcd: etcd,
+            api_server,
+            etcd,
             admin,
             audit: AuditLog { file: folder.join("audit.log") },
             authority,
@@ -126,6 +137,11 @@ impl Cluster {
         let mut kubectl = Command::new("kubectl");
         kubectl.arg("--kubeconfig").arg(self.kubeconfig(User::Admin)?);
         output_of(kubectl.arg("--cache-dir").arg(self.scratch.path().join("kubectl")).args(arguments))
+    }
+
+    /// The API server and etcd.
+    pub fn processes(&self) -> [&Process; 2] {
+        [&self.api_server, &self.etcd]
     }
 
     pub fn port(&self) -> u16 {

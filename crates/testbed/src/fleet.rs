@@ -91,6 +91,11 @@ impl Fleet {
         [self.repo_servers(), self.coordinators(), self.shards()].concat()
     }
 
+    /// Holds the services' data and logs.
+    pub fn folder(&self) -> &Path {
+        self.scratch.path()
+    }
+
     /// `argosy SUBCOMMAND ARGUMENTS...`, aimed at this fleet's control cluster and namespace.
     pub fn control_command(&self, subcommand: &str, arguments: &[&str]) -> Command {
         let mut command = self.command(&[subcommand, "--namespace", &self.namespace]);

@@ -125,7 +125,7 @@ impl Process {
     }
 
     /// Waits for `ready`. If the process ends first, the error carries the end of its log.
-    pub(crate) fn wait_until(&self, mut ready: impl FnMut() -> bool) -> anyhow::Result<()> {
+    pub fn wait_until(&self, mut ready: impl FnMut() -> bool) -> anyhow::Result<()> {
         let probe = || match self.exit_status() {
             Some(status) => bail!("it ended with {status}"),
             None => Ok(ready().then_some(())),
@@ -153,7 +153,7 @@ impl Process {
 }
 
 /// Runs a command to its end, and returns what it printed.
-pub(crate) fn output_of(command: &mut Command) -> anyhow::Result<String> {
+pub fn output_of(command: &mut Command) -> anyhow::Result<String> {
     let child = spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     let output = child.wait_with_output()?;
     let (program, complaint) = (command.get_program().display(), String::from_utf8_lossy(&output.stderr));
