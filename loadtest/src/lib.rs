@@ -1,6 +1,7 @@
 //! The load test. `docs/load-testing.md` gives its scenarios and method.
 
 mod check;
+mod chores;
 mod contender;
 mod figures;
 mod ground;

@@ -1,21 +1,20 @@
-//! Follows the clusters and the Applications, by one watch for each kind, and reports workloads as ready.
+//! Follows the clusters and the Applications, by one watch for each kind.
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, mpsc},
-    thread,
+    sync::Arc,
     time::Instant,
 };
 
-use argosy_testbed::{Change, Client, Follower, ready_status};
+use argosy_testbed::{Change, Client, Follower};
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use crate::workload::{DEPLOYMENT, KINDS, LABEL, SETTINGS, Workload, contains};
-
-/// Stand in for all clusters' controllers, so they must not be what the fleet waits for.
-const KUBELETS: usize = 16;
+use crate::{
+    chores::{self, Chore},
+    workload::{DEPLOYMENT, KINDS, LABEL, SETTINGS, Workload, contains},
+};
 
 pub(crate) struct Observer {
     sight: Arc<Mutex<Sight>>,
@@ -48,10 +47,10 @@ impl Observer {
     pub(crate) fn start(client: &Client, workload: Workload, head: String, simulate: bool) -> anyhow::Result<Self> {
         let run = workload.name.clone();
         let sight = Arc::new(Mutex::new(Sight::new(workload, head)));
-        let kubelets = simulate.then(|| start_kubelets(client));
+        let chores = simulate.then(|| chores::start_workers(client));
         let mut followers = Vec::new();
         for (api_version, kind) in KINDS {
-            let (sight, kubelets) = (sight.clone(), kubelets.clone());
+            let (sight, chores) = (sight.clone(), chores.clone());
             followers.push(client.follow(api_version, kind, (LABEL, &run), move |change| {
                 let (Change::Applied(text) | Change::Deleted(text)) = change;
                 let Ok(mut live @ Value::Object(_)) = serde_json::from_str(text) else { return };
@@ -59,10 +58,10 @@ impl Observer {
                 let exists = matches!(change, Change::Applied(_));
                 sight.lock().see_object(&live, exists);
                 if exists
-                    && let Some(kubelets) = &kubelets
-                    && let Some(status) = ready_status(&live).filter(|status| !contains(&live["status"], status))
+                    && let Some(chores) = &chores
+                    && let Some(chore) = Chore::of(&live)
                 {
-                    kubelets.send((live, status)).ok();
+                    chores.send((live, chore)).ok();
                 }
             })?);
         }
@@ -185,21 +184,4 @@ struct Fields {
     status: String,
     revision: String,
     phase: String,
-}
-
-/// Takes objects with the status to give them. The threads end with the last sender.
-fn start_kubelets(client: &Client) -> mpsc::Sender<(Value, Value)> {
-    let (sender, receiver) = mpsc::channel::<(Value, Value)>();
-    let receiver = Arc::new(Mutex::new(receiver));
-    for _ in 0..KUBELETS {
-        let (client, receiver) = (client.as_manager("simulator"), receiver.clone());
-        thread::spawn(move || {
-            let next = || receiver.lock().recv();
-            while let Ok((live, status)) = next() {
-                // It fails if the object has gone. A status that comes too late is corrected at its own event.
-                client.patch_status(&live, &status).ok();
-            }
-        });
-    }
-    sender
 }

@@ -86,10 +86,15 @@ impl Proxy {
     pub fn new(upstream: &Client) -> anyhow::Result<Self> {
         let authority = Authority::new()?;
         let identity = authority.server()?;
-        let mut tls = ServerConfig::builder().with_no_client_auth().with_single_cert(
-            vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?],
-            PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?,
-        )?;
+        #[expect(deprecated, reason = "ring is the workspace's provider")]
+        let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
+        let mut tls = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(
+                vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?],
+                PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?,
+            )?;
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(Self(Arc::new(Upstream {
             kube: upstream.kube.clone(),
