@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use argosy_testbed::{Client, Request, Scratch, ready_status};
+use argosy_testbed::{Client, Fault, Proxy, Request, Scratch, ready_status};
 
 use crate::world::*;
 
@@ -132,4 +132,35 @@ fn a_new_kind_is_absent_until_its_definition_is_applied() {
     w.work.apply(&crd(&group, "Widget"));
     w.work.apply(&widget);
     assert!(w.work.has(&widget));
+}
+
+#[test]
+fn a_proxied_cluster_shows_one_namespace_counts_and_fails_on_demand() {
+    let (w, scratch) = (World::new(), Scratch::new().unwrap());
+    let endpoint = Proxy::new(&w.cluster).unwrap().endpoint(Some(&w.work.name)).unwrap();
+    let kubeconfig = scratch.path().join("kubeconfig");
+    endpoint.write_kubeconfig(&kubeconfig, "default").unwrap();
+    let client = Client::connect(&kubeconfig).unwrap();
+    let theirs = w.control.apply(&config_map("theirs", "a"));
+    let ours = config_map("ours", "a").inside(&w.work.name);
+    client.dry_run(&ours).unwrap();
+    client.apply(&ours).unwrap();
+    assert_eq!(endpoint.traffic().writes, 1);
+
+    let names = |kind| -> Vec<_> {
+        client.list("v1", kind, None).unwrap().iter().map(|object| object["metadata"]["name"].clone()).collect()
+    };
+    assert_eq!(names("ConfigMap"), ["ours"]);
+    assert_eq!(names("Namespace"), [w.work.name.as_str()]);
+    assert_eq!(client.get(&theirs).unwrap(), None);
+
+    let _follower = client.follow("v1", "ConfigMap", ("any", "label"), |_| {}).unwrap();
+    until("the watch is open", || endpoint.traffic().open_watches == 1);
+    endpoint.set_fault(Some(Fault::Throttle));
+    assert!(client.get(&ours).unwrap_err().to_string().contains("429"));
+    endpoint.set_fault(Some(Fault::Reset));
+    until("the watch is closed", || endpoint.traffic().open_watches == 0);
+    assert!(client.get(&ours).is_err());
+    endpoint.set_fault(None);
+    until("the watch is back", || endpoint.traffic().open_watches == 1);
 }

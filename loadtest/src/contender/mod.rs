@@ -58,8 +58,8 @@ impl Entry {
 }
 
 pub(crate) enum Contender {
-    Argosy(Argosy),
-    ArgoCd(ArgoCd),
+    Argosy(Box<Argosy>),
+    ArgoCd(Box<ArgoCd>),
     Deployed { webhook_url: Option<String> },
 }
 
@@ -72,8 +72,8 @@ impl Contender {
             local.control.write_kubeconfig(&home.kubeconfig(), &options.namespace).map(|()| home)
         };
         Ok(match entry {
-            Entry::Argosy { argosy } => Self::Argosy(Argosy::new(argosy, home()?, options)?),
-            Entry::ArgoCd { argocd, .. } => Self::ArgoCd(ArgoCd::new(argocd, home()?)?),
+            Entry::Argosy { argosy } => Self::Argosy(Argosy::new(argosy, home()?, options)?.into()),
+            Entry::ArgoCd { argocd, .. } => Self::ArgoCd(ArgoCd::new(argocd, home()?)?.into()),
             Entry::Deployed { .. } => Self::Deployed { webhook_url: options.webhook_url.clone() },
         })
     }
