@@ -70,6 +70,9 @@ impl Journal {
             page.objects.truncate(OBJECTS_KEPT - 1);
             page.objects.push((cause.clone(), score.raised()));
         }
+        // Retries that lead nowhere must not push out what began them.
+        page.refreshes
+            .pop_back_if(|(_, last, said)| causes == [Cause::Timer] && **last == *causes && **said == *outcome);
         if page.refreshes.len() == REFRESHES_KEPT {
             page.refreshes.pop_front();
         }

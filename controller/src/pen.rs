@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
+use argosy_sharding::timing::CANCEL_GRACE;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use crate::membership::{Claim, Fenced};
 
-/// How long writes in flight may take to finish once the application has to be let go.
+/// How long writes in flight may take to finish once the application is gone or has another cluster.
 const DRAIN: Duration = Duration::from_secs(3);
+/// Longer than a revoked claim may write, since it cancels its writes itself.
+const HAND_OVER: Duration = Duration::from_secs(12);
 
 pub(crate) struct Pen {
     claim: Claim,
@@ -42,10 +45,14 @@ impl Pen {
     /// Completes once the application must be let go and its writes have been answered.
     /// A write that was merely cancelled could still land after those of the next owner.
     pub(crate) async fn laid_down(&self) {
-        tokio::select! {
-            () = self.claim.revoked() => {}
-            () = self.dismissed.cancelled() => {}
+        let limit = tokio::select! {
+            () = self.claim.revoked() => HAND_OVER,
+            () = self.dismissed.cancelled() => DRAIN,
+        };
+        let was_busy = self.in_flight.try_write().is_err();
+        let _ = tokio::time::timeout(limit, self.in_flight.write()).await;
+        if was_busy && !self.claim.is_writable() {
+            tokio::time::sleep(CANCEL_GRACE).await;
         }
-        let _ = tokio::time::timeout(DRAIN, self.in_flight.write()).await;
     }
 }

@@ -1,5 +1,6 @@
 //! Whose turn it is: a bounded number of refreshes for each cluster and for the shard, the most urgent first.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,6 +13,18 @@ const TURNS_FOR_A_CLUSTER: usize = 16;
 const TURNS_FOR_THE_SHARD: usize = 48;
 /// A refresh that takes longer is waiting for its cluster. It keeps that cluster's turn, and frees the shard's.
 const LONG: Duration = Duration::from_secs(1);
+/// Most waits for a list are shorter, and not worth a place in the line.
+const BRIEF: Duration = Duration::from_millis(100);
+
+tokio::task_local! {
+    static TURN: Turn;
+}
+
+struct Turn {
+    priority: Priority,
+    shard: Cell<Option<Pass>>,
+    cluster: Cell<Option<Pass>>,
+}
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Priority {
@@ -90,17 +103,40 @@ pub(crate) async fn in_turn<T>(
     priority: Priority,
     work: impl Future<Output = T>,
 ) -> T {
-    let _cluster_pass = match cluster {
+    let cluster_pass = match cluster {
         Some(gate) => Some(gate.enter(priority).await),
         None => None,
     };
-    let shard_pass = shard.enter(priority).await;
-    let mut work = pin!(work);
-    if let Ok(done) = tokio::time::timeout(LONG, &mut work).await {
+    let turn = Turn { priority, shard: Cell::new(Some(shard.enter(priority).await)), cluster: Cell::new(cluster_pass) };
+    let work = async {
+        let mut work = pin!(work);
+        if let Ok(done) = tokio::time::timeout(LONG, &mut work).await {
+            return done;
+        }
+        TURN.with(|turn| turn.shard.set(None));
+        work.await
+    };
+    TURN.scope(turn, work).await
+}
+
+/// Waits for something that asks nothing more of the cluster, and lets others have the turn meanwhile.
+/// Otherwise the users of one kind that hangs would hold up all of their cluster.
+pub(crate) async fn aside<T>(wait: impl Future<Output = T>) -> T {
+    let mut wait = pin!(wait);
+    if let Ok(done) = tokio::time::timeout(BRIEF, &mut wait).await {
         return done;
     }
-    drop(shard_pass);
-    work.await
+    let give_up = |turn: &Turn| {
+        turn.shard.set(None);
+        Some((turn.cluster.take()?.0.clone()?, turn.priority))
+    };
+    let place = TURN.try_with(give_up).ok().flatten();
+    let done = wait.await;
+    if let Some((gate, priority)) = place {
+        let pass = gate.enter(priority).await;
+        TURN.with(|turn| turn.cluster.set(Some(pass)));
+    }
+    done
 }
 
 #[cfg(test)]
@@ -139,5 +175,24 @@ mod tests {
         let start = Instant::now();
         in_turn(&shard, Some(&Gate::for_cluster()), Priority::Change, async {}).await;
         assert!(start.elapsed() <= LONG);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn those_who_wait_aside_free_their_turns_and_take_them_again() {
+        let (shard, cluster) = (Gate::for_shard(), Gate::for_cluster());
+        for _ in 0..100 {
+            let (shard, cluster) = (shard.clone(), cluster.clone());
+            let work = async {
+                aside(tokio::time::sleep(LONG * 40)).await;
+                pending::<()>().await
+            };
+            tokio::spawn(async move { in_turn(&shard, Some(&cluster), Priority::Urgent, work).await });
+        }
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        let start = Instant::now();
+        in_turn(&shard, Some(&cluster), Priority::Change, async {}).await;
+        assert!(start.elapsed() <= LONG);
+        tokio::time::sleep(LONG * 60).await;
+        assert_eq!(cluster.0.lock().waiting.len(), 100 - TURNS_FOR_A_CLUSTER);
     }
 }

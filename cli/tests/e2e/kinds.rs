@@ -116,3 +116,32 @@ fn a_broken_aggregated_api_harms_only_its_own_kinds() {
     w.app_with("user", json!({"spec": destination})).until_unknown("ComparisonError", &["broken.example.com"]);
     w.assert_settled();
 }
+
+#[test]
+fn a_watch_closes_when_the_last_object_of_its_kind_is_pruned() {
+    let w = World::new();
+    w.commit(files! {"web/all.yaml" => [&config_map("a", ""), &service("a")]});
+    w.start();
+    let app = w.auto_app("web");
+    let is_watched = || w.requests(w.started).iter().any(|it| it.is_open_watch() && it.resource == "services");
+    until("Services are watched", is_watched);
+    app.until_clean_at(&w.commit(files! {"web/all.yaml" => config_map("a", "")}));
+    until("the watch is closed", || !is_watched());
+    w.assert_settled();
+}
+
+#[test]
+fn a_shorter_poll_interval_ends_the_longer_one() {
+    let w = World::new();
+    w.argosy_settings(json!({"watchLimits": {"perCluster": 0, "pollInterval": "1h"}}));
+    let map = config_map("a", "git");
+    let commit = w.commit(files! {"web/a.yaml" => &map});
+    w.start();
+    let app = w.auto_app("web");
+    app.until_clean_at(&commit);
+    w.work.delete(&map);
+    w.argosy_settings(json!({"watchLimits": {"perCluster": 0, "pollInterval": "1s"}}));
+    w.work.until_matches(&map);
+    app.until_clean_at(&commit);
+    w.assert_settled();
+}

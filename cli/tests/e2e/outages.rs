@@ -48,6 +48,13 @@ fn a_cluster_is_reported_once_and_only_after_its_grace() {
     until("they have tried again", || refreshes() >= before + 2.0 * APPS as f64);
     assert_eq!((application_writes(&w, mark), w.events("cluster-edge").len()), (APPS, 1));
 
+    let shard = &w.fleet.shards()[0];
+    shard.terminate().unwrap();
+    shard.restart().unwrap();
+    shard.wait_ready().unwrap();
+    until("a new owner has tried for longer than the grace", || refreshes() >= 5.0 * APPS as f64);
+    assert_eq!(application_writes(&w, mark), APPS);
+
     w.work.edit(&config_map("a-1", ""), json!({"data": {"key": "edited meanwhile"}}));
     edge.link.restore();
     w.work.until_matches(&config_map("a-1", "git"));
@@ -125,5 +132,19 @@ fn after_an_outage_of_the_control_cluster_all_resumes_as_it_was() {
     link.restore();
     apps.iter().for_each(|app| drop(app.until_clean_at(&commit)));
     assert_eq!(coordinator.total("argosy_slot_moves_total"), moves);
+    w.assert_settled();
+}
+
+#[test]
+fn a_changed_spec_is_told_of_its_own_outage() {
+    let w = World::new();
+    let link = Link::to(w.git.port()).unwrap();
+    link.cut();
+    let source = |name| json!({"source": {"repoURL": format!("http://127.0.0.1:{}/{name}.git", link.port())}});
+    w.start();
+    let app = w.auto_app_with("web", source("first"));
+    app.until_unknown("ComparisonError", &["first.git"]);
+    app.edit(json!({"spec": source("second")}));
+    until("the new repository is named", || app.until_condition("ComparisonError").contains("second.git"));
     w.assert_settled();
 }

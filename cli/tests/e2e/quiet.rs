@@ -121,3 +121,24 @@ fn a_fight_is_named_and_its_events_are_folded() {
     app.until_synced_to(&commit);
     w.assert_settled();
 }
+
+#[test]
+fn a_new_owner_leaves_drift_alone_that_the_last_one_did() {
+    let w = World::new();
+    let map = config_map("a", "git");
+    let commit = w.commit(files! {"web/a.yaml" => &map});
+    w.start();
+    let app = w.app_with("web", json!({"spec": {"syncPolicy": {"automated": {}}}}));
+    app.until_synced_to(&commit);
+    app.until_synced_to(&w.commit(files! {"README.md" => "No manifest changes."}));
+    w.work.edit(&map, json!({"data": {"key": "hotfix"}}));
+    app.until_sync("OutOfSync");
+
+    let (shard, before) = (&w.fleet.shards()[0], app.live());
+    shard.terminate().unwrap();
+    shard.restart().unwrap();
+    shard.wait_ready().unwrap();
+    until("it has looked", || refreshes(&w) > 0.0);
+    assert_eq!(app.live(), before);
+    w.assert_settled();
+}

@@ -12,8 +12,8 @@ use argosy_engine::problem::{Problem, ProblemKind};
 use argosy_engine::status;
 use argosy_engine::sync::lifecycle;
 use argosy_model::application::{Application, REFRESH_ANNOTATION};
-use argosy_model::operation::Operation;
-use argosy_model::status::SyncCode;
+use argosy_model::operation::{Operation, Phase};
+use argosy_model::status::{HealthCode, ResourceStatus, SyncCode};
 
 use super::scene::{Scene, writer};
 use super::target::{Look, Order, discover};
@@ -35,6 +35,7 @@ impl App {
         let scene = match self.admit(app) {
             Ok(scene) => scene,
             Err(problems) => {
+                self.forget_troubles();
                 status::record(app, &[], None, now());
                 status::set_conditions(&mut app.status, problems, now());
                 return Ok(None);
@@ -42,6 +43,13 @@ impl App {
         };
         let is_awaited = requested.is_some() || !status::is_about_spec(app) || self.causes.contains(&Cause::Connection);
         let grace = if is_awaited { Duration::ZERO } else { scene.config.settings.outage_grace };
+        if is_awaited {
+            self.forget_troubles();
+        }
+        // Credentials that were replaced are not used any more, even if the new ones fail.
+        if self.view.take_if(|view| !Arc::ptr_eq(&view.cluster, &scene.cluster)).is_some() {
+            self.orphans = None;
+        }
 
         let revisions = self.revisions(app, requested.is_some()).await;
         if let Err(trouble) = discover(&scene, requested.as_ref().map(|_| Duration::ZERO)).await {
@@ -77,13 +85,16 @@ impl App {
 
         let mut comparison = compare(app, &observation);
         problems.append(&mut comparison.problems);
+        if requested.is_none() && (!self.has_compared || lifecycle::running(app).is_some()) {
+            keep_healthy_words(&app.status.resources, &mut comparison.resources);
+        }
         let mut operation = None;
         match &desired {
             Some(desired) => {
                 problems.extend(desired.warnings.iter().cloned());
                 status::record_source_types(app, &self.target.source_types());
                 keep_hook_finalizers(app, desired);
-                self.notice_arrival(app, desired, &revisions, &comparison);
+                self.notice_arrival(&scene, app, desired, &revisions, &comparison).await;
                 let reached = self.reached == Some(desired.digest);
                 let situation = Situation {
                     app,
@@ -101,7 +112,16 @@ impl App {
         status::record(app, &revisions, Some(&comparison), now());
         status::set_conditions(&mut app.status, problems, now());
         self.release_abandoned_hooks(&scene, app, &observation).await?;
+        if desired.is_some() && operation.is_none() && app.operation.is_none() {
+            self.view.iter_mut().for_each(|view| view.narrow(&comparison.resources));
+        }
         Ok(operation.map(|operation| (operation, revisions)))
+    }
+
+    /// The next trouble is told in its own words.
+    fn forget_troubles(&mut self) {
+        self.with_sources.reset();
+        self.with_cluster.reset();
     }
 
     /// The cluster cannot be seen. Within its grace, the status stays as it is.
@@ -201,17 +221,26 @@ impl App {
         }
     }
 
-    fn notice_arrival(&mut self, app: &Application, desired: &Desired, revisions: &[String], comparison: &Comparison) {
-        let was_synced = self.causes.contains(&Cause::Adopted)
-            && status::is_about_spec(app)
-            && app
-                .status
-                .sync
-                .as_ref()
-                .is_some_and(|sync| sync.status == SyncCode::Synced && sync.all_revisions() == revisions);
+    /// A new owner works out what the last one knew, or it would take drift for a commit that has yet to be synced.
+    async fn notice_arrival(
+        &mut self,
+        scene: &Scene,
+        app: &Application,
+        desired: &Desired,
+        revisions: &[String],
+        comparison: &Comparison,
+    ) {
+        let is_new_owner = !std::mem::replace(&mut self.has_compared, true) && status::is_about_spec(app);
+        let inherited = app.status.sync.as_ref().filter(|sync| is_new_owner && sync.all_revisions() == revisions);
+        let inherited = inherited.map(|sync| sync.status);
         let is_new_revision = app.status.sync.as_ref().is_some_and(|sync| sync.all_revisions() != revisions);
-        if comparison.sync == SyncCode::Synced || was_synced {
+        if comparison.sync == SyncCode::Synced || inherited == Some(SyncCode::Synced) {
             (self.moved, self.reached) = (false, Some(desired.digest));
+        } else if inherited.is_some()
+            && let Some(revisions) = last_synced(app).filter(|_| app.spec.automated().is_some())
+        {
+            let order = Order { sources: app.spec.all_sources(), revisions, hard: false, priority: self.priority(app) };
+            self.reached = self.target.clone().load(&self.shard, scene, app, order).await.ok().map(|old| old.digest);
         } else if is_new_revision && !app.spec.automated().is_some_and(|policy| policy.self_heal) {
             // With no self-heal, drift lasts until the next commit, whatever that changes.
             self.reached = None;
@@ -255,5 +284,23 @@ impl App {
             }
         }
         Ok(())
+    }
+}
+
+/// The revisions of the last operation, if it brought all of the spec's sources into the cluster.
+fn last_synced(app: &Application) -> Option<&[String]> {
+    let state = app.status.operation_state.as_ref().filter(|state| state.phase == Phase::Succeeded)?;
+    let (sync, result) = state.operation.sync.as_ref().zip(state.sync_result.as_ref())?;
+    let is_whole = !sync.dry_run && (sync.resources.is_empty() || sync.auto_heal_attempts_count > 0);
+    (is_whole && result.all_sources() == app.spec.all_sources()).then(|| result.all_revisions())
+}
+
+/// New words for a healthy object are not worth a write.
+fn keep_healthy_words(old: &[ResourceStatus], new: &mut [ResourceStatus]) {
+    let is_healthy = |each: &ResourceStatus| each.health.as_ref().is_some_and(|it| it.status == HealthCode::Healthy);
+    for (old, new) in old.iter().zip(new) {
+        if old.health != new.health && is_healthy(old) && is_healthy(new) && old.key() == new.key() {
+            new.health.clone_from(&old.health);
+        }
     }
 }

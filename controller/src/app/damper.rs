@@ -8,12 +8,15 @@ use crate::allowance::Allowance;
 use crate::inbox::{Cause, ObjectChange};
 
 const CHANGES: Allowance = Allowance::new(6, Duration::from_secs(15));
+/// New words cannot wait long while a sync runs, since they may come with the proof that it is waiting for.
+const WORDINGS_IN_A_SYNC: Allowance = Allowance::new(3, Duration::from_secs(10));
 /// New words for the same health wait this long, and twice as long each time that they go on changing.
 const FIRST_WORDING_DELAY: Duration = Duration::from_secs(10);
 const LONGEST_WORDING_DELAY: Duration = Duration::from_secs(600);
 
 pub(super) struct Damper {
     changes: Allowance,
+    wordings_in_a_sync: Allowance,
     wording_due: Option<Instant>,
     /// The latest refresh for wording alone, and how long it had waited.
     last_wording: Option<(Instant, Duration)>,
@@ -21,11 +24,17 @@ pub(super) struct Damper {
 
 impl Default for Damper {
     fn default() -> Self {
-        Self { changes: CHANGES, wording_due: None, last_wording: None }
+        Self { changes: CHANGES, wordings_in_a_sync: WORDINGS_IN_A_SYNC, wording_due: None, last_wording: None }
     }
 }
 
 impl Damper {
+    /// As [`Self::hold`], while a sync or a deletion runs.
+    pub(super) fn hold_in_sync(&mut self, causes: &[Cause], now: Instant) -> Option<Instant> {
+        let is_wording = causes.iter().all(|cause| matches!(cause, Cause::Object(_, ObjectChange::HealthMessage)));
+        is_wording.then(|| self.wordings_in_a_sync.take(now).err())?
+    }
+
     /// Until when these causes must wait. `None` lets them pass, and counts that.
     pub(super) fn hold(&mut self, causes: &[Cause], now: Instant) -> Option<Instant> {
         let is = |cause: &Cause, sort| matches!(cause, Cause::Object(_, change) if *change == sort);
@@ -72,6 +81,18 @@ mod tests {
     #[test]
     fn changing_words_wait_ever_longer() {
         assert_eq!(passes(ObjectChange::HealthMessage), [10, 31, 72, 153, 314]);
+    }
+
+    #[test]
+    fn only_words_wait_in_a_sync() {
+        let passes = |change| {
+            let (mut damper, start) = (Damper::default(), Instant::now());
+            let causes = [Cause::Object(ResourceKey::new("", "Pod", "n", "a"), change)];
+            (0..30)
+                .filter(|second| damper.hold_in_sync(&causes, start + Duration::from_secs(*second)).is_none())
+                .count()
+        };
+        assert_eq!([ObjectChange::HealthMessage, ObjectChange::Health].map(passes), [5, 30]);
     }
 
     #[test]

@@ -18,11 +18,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argosy_engine::digest::Digest;
+use argosy_engine::problem::ProblemKind;
+use argosy_engine::status;
 use argosy_engine::sync::lifecycle;
 use argosy_kubernetes::Error;
 use argosy_kubernetes::control::{AppHeader, AppObject, Config};
 use argosy_model::application::Application;
 use argosy_model::source::Source;
+use argosy_model::status::HealthCode;
 use argosy_service::Backoff;
 use damper::Damper;
 pub(crate) use executor::{Executor, let_go};
@@ -71,6 +74,8 @@ struct App {
     cluster: Option<Arc<Cluster>>,
     view: Option<View>,
     run: Option<Run>,
+    /// Until then, the status is all that is known of what the last owner saw.
+    has_compared: bool,
     /// The manifests that the cluster has matched since the last sync.
     reached: Option<Digest>,
     /// The destination has changed, and no sync has followed yet.
@@ -78,7 +83,7 @@ struct App {
     with_sources: Patience,
     with_cluster: Patience,
     with_writes: Patience,
-    /// The status that we wrote last reports an outage.
+    /// The status reports an outage, or an error of the last owner's that may be one.
     shows_outage: bool,
     orphans: Option<Orphans>,
     event_allowance: Allowance,
@@ -154,6 +159,12 @@ impl App {
     fn new(shard: Arc<Shard>, cluster_key: String, record: Record, inbox: Arc<Inbox>, pen: Arc<Pen>) -> Box<Self> {
         let mut configs = shard.config.clone();
         let config = configs.borrow_and_update().clone();
+        let status = &record.app.status;
+        let errors: Vec<_> = status::reported(status, ProblemKind::ComparisonError).collect();
+        let with_cluster = match errors.as_slice() {
+            [problem] if status.health_code() == HealthCode::Unknown => Patience::having_told(problem.clone()),
+            _ => Patience::default(),
+        };
         Box::new(Self {
             shard,
             inbox,
@@ -170,12 +181,13 @@ impl App {
             cluster: None,
             view: None,
             run: None,
+            has_compared: false,
             reached: None,
             moved: false,
             with_sources: Patience::default(),
-            with_cluster: Patience::default(),
+            with_cluster,
             with_writes: Patience::default(),
-            shows_outage: false,
+            shows_outage: !errors.is_empty(),
             orphans: None,
             event_allowance: events::FOR_AN_APPLICATION,
             series: AppSeries::default(),

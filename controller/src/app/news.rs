@@ -3,7 +3,8 @@
 use std::future::pending;
 use std::sync::Arc;
 
-use argosy_engine::status;
+use argosy_engine::{status, summary};
+use argosy_kubernetes::control::Config;
 use argosy_model::application::{Application, REFRESH_ANNOTATION};
 use tokio::time::{Instant, sleep_until};
 
@@ -24,12 +25,12 @@ impl App {
             }
             let held_until = match self.causes.as_slice() {
                 [] => None,
-                _ if self.inbox.is_attentive() => return,
-                causes => match self.damper.hold(causes, now) {
-                    None => return,
-                    until => until,
-                },
+                causes if self.inbox.is_attentive() => self.damper.hold_in_sync(causes, now),
+                causes => self.damper.hold(causes, now),
             };
+            if held_until.is_none() && !self.causes.is_empty() {
+                return;
+            }
             let alarm = async {
                 match held_until.into_iter().chain(self.due).min() {
                     Some(time) => sleep_until(time).await,
@@ -74,9 +75,20 @@ impl App {
         if Arc::ptr_eq(&old, &new) {
             return false;
         }
-        let header = &self.record.header;
+        let Record { header, app } = &self.record;
+        // New credentials can mend an error, and change no render that has worked.
+        let minds_repositories = || {
+            let is_scoped = |config: &Config, url| config.repositories.is_scoped_to(url, &header.project);
+            !app.status.conditions.is_empty()
+                || app.operation.is_some()
+                || app
+                    .spec
+                    .all_sources()
+                    .iter()
+                    .any(|it| is_scoped(&old, &it.repo_url) != is_scoped(&new, &it.repo_url))
+        };
         let matters = !Arc::ptr_eq(&old.settings, &new.settings)
-            || !Arc::ptr_eq(&old.repositories, &new.repositories)
+            || !Arc::ptr_eq(&old.repositories, &new.repositories) && minds_repositories()
             || old.project(&header.project) != new.project(&header.project)
             || old.clusters.resolve(&header.destination) != new.clusters.resolve(&header.destination);
         let [before, after] =
@@ -97,7 +109,8 @@ fn differences(old: &Application, new: &Application) -> impl Iterator<Item = Cau
         (
             old.spec != new.spec
                 || old.malformed != new.malformed
-                || old.metadata.finalizers != new.metadata.finalizers,
+                || old.metadata.finalizers != new.metadata.finalizers
+                || summary::of_application(old, []) != summary::of_application(new, []),
             Cause::Spec,
         ),
         (annotated(REFRESH_ANNOTATION), Cause::Requested),
@@ -125,6 +138,7 @@ mod tests {
         for (metadata, plugin, expected) in [
             (json!({"labels": {"a": "b"}, "annotations": {"notified": "yes"}}), json!({"env": []}), vec![]),
             (json!({}), json!({"name": "other"}), vec![Cause::Spec]),
+            (json!({"annotations": {"link.argocd.argoproj.io/docs": "https://a"}}), json!({}), vec![Cause::Spec]),
             (json!({"annotations": {REFRESH_ANNOTATION: "hard"}}), json!({}), vec![Cause::Requested]),
             (json!({"deletionTimestamp": "2026-01-01T00:00:00Z"}), json!({}), vec![Cause::Deletion]),
         ] {

@@ -29,6 +29,11 @@ pub(super) struct Judgement {
 }
 
 impl Patience {
+    /// For an outage that the last owner has reported, whose words stand if it still lasts.
+    pub(super) fn having_told(problem: Problem) -> Self {
+        Self(Some(Box::new(Spell { away_since: Some(Instant::now()), told: Some(problem), backoff: OUTAGE_RETRY })))
+    }
+
     pub(super) fn judge(&mut self, trouble: Trouble, grace: Duration) -> Judgement {
         let Trouble { problem, away_since } = trouble;
         self.0.take_if(|spell| spell.away_since.is_some() != away_since.is_some());

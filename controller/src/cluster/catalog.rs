@@ -104,8 +104,8 @@ impl Catalog {
 
 async fn poll(catalog: Weak<Catalog>, config: watch::Receiver<Arc<Config>>) {
     loop {
+        super::poll_pause(config.clone()).await;
         let interval = config.borrow().settings.watch_limits.poll_interval;
-        tokio::time::sleep(interval).await;
         let Some(catalog) = catalog.upgrade() else { continue };
         let awaited = catalog.state.lock().listeners.values().any(|(_, interest)| *interest == Interest::Awaiting);
         if awaited {

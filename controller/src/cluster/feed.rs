@@ -13,14 +13,18 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Cluster;
 use super::catalog::Catalog;
 use super::store::{Store, version_of};
+use super::{Cluster, poll_pause};
 use crate::budget::{Permit, Ticket, WatchKey};
 use crate::metrics::METRICS;
 use crate::trouble::{Trouble, is_outage};
 
 const RECONNECT: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
+/// After a refusal, which takes a person to mend.
+const RETRY: Backoff = Backoff::new(Duration::from_secs(4), Duration::from_secs(20));
+/// An API server that is starting refuses everybody, until it has read its roles.
+const STARTING: Duration = Duration::from_secs(10);
 /// A watch that has lasted this long was not part of a loop of failures.
 const STEADY: Duration = Duration::from_secs(10);
 
@@ -51,7 +55,7 @@ struct State {
     /// The value of `wanted` when the latest list began that has ended, well or badly.
     served: u64,
     watching: bool,
-    /// When the store was last known to be current.
+    /// When the store was last known to be current, or else when it was made.
     confirmed_at: Option<Instant>,
     failure: Option<Failure>,
 }
@@ -70,7 +74,7 @@ impl Feed {
         let shared = Arc::new(Shared {
             scope: scope.clone(),
             store: Mutex::new(store),
-            state: watch::Sender::default(),
+            state: watch::Sender::new(State { confirmed_at: Some(Instant::now()), ..State::default() }),
             wanted: watch::Sender::new(1),
             ticket: cluster
                 .budget
@@ -84,6 +88,8 @@ impl Feed {
             catalog: cluster.catalog.clone(),
             config: cluster.config.clone(),
             backoff: RECONNECT,
+            retry: RETRY,
+            refused_since: None,
             announced: false,
         };
         Self { shared, _task: AbortOnDropHandle::new(tokio::spawn(task.run())) }
@@ -148,6 +154,9 @@ struct Task {
     catalog: Arc<Catalog>,
     config: watch::Receiver<Arc<Config>>,
     backoff: Backoff,
+    retry: Backoff,
+    /// The first of the refusals that have followed an outage.
+    refused_since: Option<Instant>,
     /// Whether the applications have been woken for the present failure.
     announced: bool,
 }
@@ -156,18 +165,22 @@ impl Task {
     async fn run(mut self) {
         loop {
             let serving = *self.wanted.borrow_and_update();
-            let listed = self.list().await;
+            let listed = self.list().await.map_err(|error| match error.kind() {
+                // The server's own trouble, such as with a conversion webhook, comes and goes like an outage.
+                ErrorKind::Internal if error.code().is_some() => Error::new(ErrorKind::Unreachable, error.to_string()),
+                _ => error,
+            });
             match &listed {
                 Ok(_) => self.recover(false),
                 Err(error) => self.fail(error).await,
             }
             self.shared.state.send_modify(|state| state.served = serving);
-            let pause = match listed {
+            let delay = match listed {
                 Ok(version) => self.follow(version).await,
-                Err(error) if is_outage(&error) => self.backoff.next_delay(),
-                Err(_) => self.backoff.next_delay().max(Duration::from_secs(2)),
+                Err(_) if self.is_away() => self.backoff.next_delay(),
+                Err(_) => self.retry.next_delay(),
             };
-            self.pause(pause).await;
+            self.pause(sleep(delay)).await;
         }
     }
 
@@ -190,10 +203,10 @@ impl Task {
     /// Returns when it is time to list again, with how long to wait first.
     async fn follow(&mut self, version: String) -> Duration {
         let shared = self.shared.clone();
-        let poll_interval = self.config.borrow().settings.watch_limits.poll_interval;
+        let next_poll = poll_pause(self.config.clone());
         let permit = tokio::select! {
             permit = shared.ticket.permit(), if shared.scope.resource.watchable => permit,
-            () = self.pause(poll_interval) => {
+            () = self.pause(next_poll) => {
                 self.backoff.reset();
                 return Duration::ZERO;
             }
@@ -204,7 +217,10 @@ impl Task {
         match ended {
             None => Duration::ZERO,
             // The server lets us list but not watch.
-            Some(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Invalid) => poll_interval,
+            Some(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Invalid) && !self.is_away() => {
+                self.pause(poll_pause(self.config.clone())).await;
+                Duration::ZERO
+            }
             Some(_) => self.backoff.next_delay(),
         }
     }
@@ -243,7 +259,7 @@ impl Task {
                 }
                 self.fail(&error).await;
                 let delay = self.backoff.next_delay();
-                self.pause(delay).await;
+                self.pause(sleep(delay)).await;
                 if *self.wanted.borrow() > self.shared.state.borrow().served {
                     return None;
                 }
@@ -257,12 +273,16 @@ impl Task {
     }
 
     /// Ends early if someone needs a list.
-    async fn pause(&mut self, delay: Duration) {
+    async fn pause(&mut self, delay: impl Future<Output = ()>) {
         let served = self.shared.state.borrow().served;
         tokio::select! {
-            () = sleep(delay) => {}
+            () = delay => {}
             _ = self.wanted.wait_for(|wanted| *wanted > served) => {}
         }
+    }
+
+    fn is_away(&self) -> bool {
+        self.shared.state.borrow().failure.as_ref().is_some_and(|failure| is_outage(&failure.error))
     }
 
     fn stop_watching(&self) -> bool {
@@ -274,6 +294,11 @@ impl Task {
 
     /// An outage wakes the applications only once it has outlasted its grace.
     async fn fail(&mut self, error: &Error) {
+        if is_outage(error) {
+            self.refused_since = None;
+        } else if self.is_away() && self.refused_since.get_or_insert_with(Instant::now).elapsed() < STARTING {
+            return;
+        }
         let grace = self.config.borrow().settings.outage_grace;
         let mut due = false;
         self.shared.state.send_modify(|state| {
@@ -300,6 +325,7 @@ impl Task {
             (state.watching, state.confirmed_at) = (watching, Some(Instant::now()));
         });
         self.announced = false;
+        self.retry.reset();
         if failure.is_some_and(|failure| failure.noticed) {
             self.shared.store.lock().wake_all();
         }

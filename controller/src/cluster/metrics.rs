@@ -38,7 +38,8 @@ impl Collector for Connections {
 
     fn collect(&self) -> Vec<MetricFamily> {
         let Some(clusters) = self.clusters.upgrade() else { return Vec::new() };
-        let open: Vec<_> = clusters.open.lock().values().filter_map(Weak::upgrade).collect();
+        let open: Vec<_> =
+            clusters.open.lock().values().filter_map(|all| all.iter().rev().find_map(Weak::upgrade)).collect();
         let [info, connected, age] = gauges();
         for cluster in open {
             let feeds: Vec<_> = cluster.feeds.lock().values().filter_map(Weak::upgrade).collect();

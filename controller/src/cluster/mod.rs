@@ -37,7 +37,8 @@ pub(crate) struct Clusters {
     budget: Budget,
     config: watch::Receiver<Arc<Config>>,
     health_library: Option<Library>,
-    open: Mutex<HashMap<String, Weak<Cluster>>>,
+    /// By server, the newest last. Applications learn of new credentials one by one, so there may be several.
+    open: Mutex<HashMap<String, Vec<Weak<Cluster>>>>,
 }
 
 pub(crate) struct Cluster {
@@ -71,9 +72,10 @@ impl Clusters {
     pub(crate) fn connect(&self, registration: &Arc<cluster::Cluster>, config: &Config) -> Result<Arc<Cluster>, Error> {
         let lens = Lens::new(&config.settings).with_health_library(self.health_library.clone());
         let mut open = self.open.lock();
-        if let Some(cluster) = open.get(&registration.server).and_then(Weak::upgrade)
-            && *cluster.lens == lens
-            && cluster.registration.lock().connection == registration.connection
+        let fits = |cluster: &Arc<Cluster>| {
+            *cluster.lens == lens && cluster.registration.lock().connection == registration.connection
+        };
+        if let Some(cluster) = open.get(&registration.server).into_iter().flatten().filter_map(Weak::upgrade).find(fits)
         {
             *cluster.registration.lock() = registration.clone();
             return Ok(cluster);
@@ -96,9 +98,24 @@ impl Clusters {
             survey: Mutex::default(),
             redefined_at: Mutex::default(),
         });
-        open.retain(|_, cluster| cluster.strong_count() > 0);
-        open.insert(registration.server.clone(), Arc::downgrade(&cluster));
+        open.retain(|_, clusters| {
+            clusters.retain(|cluster| cluster.strong_count() > 0);
+            !clusters.is_empty()
+        });
+        open.entry(registration.server.clone()).or_default().push(Arc::downgrade(&cluster));
         Ok(cluster)
+    }
+}
+
+/// Sleeps for `pollInterval`, which may be changed meanwhile.
+async fn poll_pause(mut config: watch::Receiver<Arc<Config>>) {
+    let start = Instant::now();
+    loop {
+        let left = config.borrow_and_update().settings.watch_limits.poll_interval.saturating_sub(start.elapsed());
+        tokio::select! {
+            () = tokio::time::sleep(left) => return,
+            Ok(()) = config.changed() => {}
+        }
     }
 }
 

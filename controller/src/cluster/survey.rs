@@ -14,8 +14,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Cluster;
 use super::feed::unreadable;
+use super::{Cluster, poll_pause};
 
 /// Between two requests.
 const PACE: Duration = Duration::from_millis(50);
@@ -82,23 +82,34 @@ impl Shared {
 }
 
 async fn run(cluster: Arc<Cluster>, shared: Arc<Shared>) {
-    let mut pause = Duration::MAX;
+    let mut by_kind = HashMap::new();
+    shared.hurry.notified().await;
     loop {
-        let _ = tokio::time::timeout(pause, shared.hurry.notified()).await;
         let started = Instant::now();
         let namespaces = shared.surveyors().iter().map(|surveyor| surveyor.namespace().to_owned()).collect();
         // Half a round would show orphans as gone. The outage is reported by those who compare.
-        if let Ok(found) = round(&cluster, &namespaces).await {
+        if let Ok(found) = round(&cluster, &namespaces, &mut by_kind).await {
             shared.found.lock().clone_from(&found);
             for surveyor in shared.surveyors() {
                 found.get(surveyor.namespace()).inspect(|roots| surveyor.report(roots));
             }
         }
-        pause = cluster.config.borrow().settings.watch_limits.poll_interval.max(started.elapsed() * REST);
+        tokio::select! {
+            _ = futures::future::join(poll_pause(cluster.config.clone()), sleep(started.elapsed() * REST)) => {}
+            () = shared.hurry.notified() => {}
+        }
     }
 }
 
-async fn round(cluster: &Cluster, namespaces: &BTreeSet<String>) -> Result<HashMap<String, Arc<[Root]>>, Error> {
+/// Each with its namespace.
+type Roots = Vec<(String, Root)>;
+
+/// `by_kind` has what earlier rounds found, which stands for a kind that cannot be listed now.
+async fn round(
+    cluster: &Cluster,
+    namespaces: &BTreeSet<String>,
+    by_kind: &mut HashMap<GroupKind, Roots>,
+) -> Result<HashMap<String, Arc<[Root]>>, Error> {
     let settings = cluster.config.borrow().settings.clone();
     let whole_cluster = namespaces.len() > FEW_NAMESPACES && cluster.registration.lock().namespaces.is_empty();
     let scopes: Vec<_> =
@@ -111,27 +122,36 @@ async fn round(cluster: &Cluster, namespaces: &BTreeSet<String>) -> Result<HashM
     for resource in resources.into_iter().filter(is_surveyed) {
         let kind = GroupKind::new(&resource.group, &resource.kind);
         for scope in &scopes {
+            let mut listed = Roots::new();
             let mut pages = cluster.client.list_metadata(&resource, *scope, Selector::default());
-            while let Some(page) = pages.next().await {
+            let is_whole = loop {
+                let Some(page) = pages.next().await else { break true };
                 sleep(PACE).await;
                 let items = match page {
                     Ok(page) => page.items,
                     // With no answer at all it is the cluster that is away, and not just this kind's own server.
-                    Err(error)
-                        if error.code().is_none()
-                            || matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::Gone) =>
-                    {
+                    Err(error) if error.code().is_none() || error.kind() == ErrorKind::Unauthorized => {
                         return Err(error);
                     }
-                    Err(_) => break,
+                    Err(error) => break error.kind() == ErrorKind::NotFound,
                 };
                 for item in items {
                     let header = Header::parse(&item).map_err(unreadable)?;
-                    if let Some(roots) = found.get_mut(&header.namespace) {
-                        roots.extend(Root::of(&kind, &header, &settings.tracking));
+                    if namespaces.contains(&header.namespace) {
+                        listed
+                            .extend(Root::of(&kind, &header, &settings.tracking).map(|root| (header.namespace, root)));
                     }
                 }
+            };
+            if is_whole {
+                let mut known = by_kind.remove(&kind).unwrap_or_default();
+                known.retain(|(name, _)| namespaces.contains(name) && scope.is_some_and(|scope| scope != name));
+                known.append(&mut listed);
+                by_kind.extend((!known.is_empty()).then(|| (kind.clone(), known)));
             }
+        }
+        for (namespace, root) in by_kind.get(&kind).into_iter().flatten() {
+            found.get_mut(namespace).into_iter().for_each(|roots| roots.push(root.clone()));
         }
     }
     Ok(found.into_iter().map(|(namespace, roots)| (namespace, roots.into())).collect())

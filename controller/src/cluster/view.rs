@@ -13,6 +13,7 @@ use argosy_kubernetes::{Client, Discovery, Error, ErrorKind, Lookup};
 use argosy_model::cluster;
 use argosy_model::resource::{GroupKind, ResourceKey};
 use argosy_model::settings::Settings;
+use argosy_model::status::ResourceStatus;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
@@ -23,6 +24,7 @@ use super::feed::{Feed, Scope, unreadable};
 use super::store::{Entry, Name, Seen, name_of};
 use super::{Cluster, writer};
 use crate::inbox::Inbox;
+use crate::queue::aside;
 use crate::trouble::Trouble;
 
 /// Dry-runs cost the server as much as writes.
@@ -78,7 +80,7 @@ impl View {
         let listen = |interest| self.cluster.catalog.listen(self.id, &self.inbox, interest);
         listen(if awaiting { Some(Interest::Awaiting) } else { aim.uses_capabilities.then_some(Interest::Affected) });
         subscribed?;
-        let ready = try_join_all(self.feeds.values().map(|feed| feed.ready(effort.fresh))).await;
+        let ready = aside(try_join_all(self.feeds.values().map(|feed| feed.ready(effort.fresh)))).await;
         if ready.is_err() && !awaiting {
             listen(Some(Interest::Affected));
         }
@@ -103,6 +105,19 @@ impl View {
             }
         }
         Ok(observation)
+    }
+
+    /// Stops following the kinds that were only looked at for objects that have since gone.
+    pub(crate) fn narrow(&mut self, resources: &[ResourceStatus]) {
+        let is_unused = |Scope { resource, namespace }: &Scope| {
+            !resources.iter().any(|each| {
+                (&each.group, &each.kind) == (&resource.group, &resource.kind)
+                    && namespace.as_ref().is_none_or(|namespace| *namespace == each.namespace)
+            })
+        };
+        for (_, feed) in self.feeds.extract_if(.., |scope, _| is_unused(scope)) {
+            feed.store().leave(self.id);
+        }
     }
 
     /// Follows the kinds in use, and adds to `observation` the manifests that no feed covers.

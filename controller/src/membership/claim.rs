@@ -37,6 +37,10 @@ impl Claim {
         self.revocation.is_cancelled()
     }
 
+    pub(crate) fn is_writable(&self) -> bool {
+        self.writable_until().is_some()
+    }
+
     /// Runs `write` only while no other shard can have the application. That includes the first seconds of a drain.
     pub(crate) async fn write<T>(&self, write: impl Future<Output = T>) -> Result<T, Fenced> {
         let mut write = pin!(write);

@@ -35,4 +35,4 @@ pub(crate) const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 pub(crate) const LEAVE_LIMIT: Duration = Duration::from_secs(2);
 
 /// How long a claim still holds up its hand-over after its writes were cancelled.
-pub(crate) const CANCEL_GRACE: Duration = Duration::from_secs(1);
+pub const CANCEL_GRACE: Duration = Duration::from_secs(1);

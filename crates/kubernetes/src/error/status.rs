@@ -18,6 +18,9 @@ const PERMANENT_FAILURES: [&str; 7] = [
     "received message larger than max",
 ];
 
+/// How the API server passes on that its etcd is away.
+const STORAGE_FAILURES: [&str; 2] = ["etcdserver: ", "rpc error: "];
+
 const MESSAGE_LIMIT: usize = 4096;
 
 /// One reason for a refusal.
@@ -118,6 +121,7 @@ impl Status {
             400..=499 => ErrorKind::Invalid,
             500 if self.reason == "ServerTimeout" => ErrorKind::Unreachable,
             500 if PERMANENT_FAILURES.into_iter().any(says) => ErrorKind::Invalid,
+            500 if STORAGE_FAILURES.into_iter().any(|start| self.message.starts_with(start)) => ErrorKind::Unreachable,
             _ => ErrorKind::Internal,
         }
     }

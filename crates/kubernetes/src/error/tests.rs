@@ -24,6 +24,7 @@ fn kinds() {
         (429, "TooManyRequests", "", Unreachable),
         (503, "ServiceUnavailable", "", Unreachable),
         (500, "", "etcdserver: request is too large", Invalid),
+        (500, "", "etcdserver: leader changed", Unreachable),
         (500, "InternalError", r#"failed calling webhook "a.b": connection refused"#, Internal),
     ];
     for &(code, reason, message, kind) in cases {
