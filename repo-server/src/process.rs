@@ -25,7 +25,7 @@ pub(crate) enum RunError {
     TooLarge(usize),
     #[error("was ended by a signal")]
     Killed,
-    /// Holds the start of the standard error.
+    /// Holds the start and the end of the standard error: the cause may follow any number of warnings.
     #[error("failed: {0}")]
     Failed(String),
 }
@@ -55,9 +55,15 @@ pub(crate) async fn run(command: &mut Command, limits: Limits) -> Result<Vec<u8>
         if output.len() > limits.output_bytes { Err(RunError::TooLarge(limits.output_bytes)) } else { Ok(output) }
     };
     let complaint = async {
-        let start = read(&mut stderr, STDERR_BYTES).await?;
-        tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?;
-        Ok(start)
+        let (start, mut end) = (read(&mut stderr, STDERR_BYTES).await?, Vec::new());
+        loop {
+            let next = read(&mut stderr, STDERR_BYTES).await?;
+            if next.is_empty() {
+                return Ok([start, end].concat());
+            }
+            end.extend(next);
+            end.drain(..end.len().saturating_sub(STDERR_BYTES as usize));
+        }
     };
     let finish = async {
         let (output, complaint) = tokio::try_join!(output, complaint)?;
@@ -98,6 +104,12 @@ mod tests {
     #[tokio::test]
     async fn the_environment_is_not_inherited() {
         assert_eq!(shell("printf %s \"$CARGO_MANIFEST_DIR$HOME\"", AMPLE).await.unwrap(), b"");
+    }
+
+    #[tokio::test]
+    async fn a_long_complaint_keeps_its_cause() {
+        let message = shell("seq 100000 >&2; echo cause >&2; exit 1", AMPLE).await.unwrap_err().to_string();
+        assert!(message.starts_with("failed: 1\n") && message.ends_with("cause") && message.len() < 10_000);
     }
 
     #[tokio::test]

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::failure::{Failure, Result};
 use crate::tree::{Inputs, Node, Snapshot, path};
@@ -218,8 +221,14 @@ impl Script {
 
     /// Makes a tool's message speak of the repository's paths, and stay the same from run to run.
     pub(crate) fn relocate(root: &Path, message: &str) -> String {
+        // The way to an attachment, and the addresses that Go prints.
+        static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&format!(r"(\.\./)+{ATTACHMENTS}/\d+/|[&(]\{{?0x[0-9a-f]+[^)}}]*[)}}]"))
+                .expect("the pattern is valid")
+        });
         let root = root.to_string_lossy();
-        message
+        NOISE
+            .replace_all(message, "")
             .replace(&format!("{root}/{CHECKOUT}/"), "")
             .replace(&format!("{root}/{CHECKOUT}"), ".")
             .replace(&*root, "")

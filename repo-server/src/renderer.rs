@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argosy_proto::repo::{BrowseRequest, Found, RenderRequest, Repository, RepositoryType, Target};
-use futures::future::join_all;
+use futures::{FutureExt, StreamExt, stream};
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
@@ -27,6 +27,8 @@ use crate::workshop::Workshop;
 
 /// Remote files, bases and charts of one render.
 const NEEDS: usize = 300;
+/// How many of them are fetched at a time.
+const FETCHES: usize = 4;
 /// More than there are CPUs, since planning may wait for a submodule or a large file.
 const PLANNERS: usize = 64;
 
@@ -177,7 +179,8 @@ impl Renderer {
                     let Self { repositories, downloads, pins, .. } = self;
                     let refresh = refresh(&request);
                     let supplier = Supplier { repositories, downloads, pins, request: &request, refresh, freshness };
-                    let fetched = join_all(needs.iter().map(|need| supplier.supply(need))).await;
+                    let fetches: Vec<_> = needs.iter().map(|need| supplier.supply(need).boxed()).collect();
+                    let fetched: Vec<_> = stream::iter(fetches).buffered(FETCHES).collect().await;
                     Arc::make_mut(&mut supplies).fetched.extend(needs.into_iter().zip(fetched));
                 }
             }

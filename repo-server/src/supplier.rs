@@ -42,6 +42,9 @@ impl Supplier<'_> {
     pub(crate) async fn supply(&self, need: &Need) -> Result<Snapshot> {
         match need {
             Need::Chart { repository, name, version, pass_credentials } => {
+                if !repository.contains("://") && !repository.starts_with('@') && !repository.starts_with("alias:") {
+                    return Err(Failure::invalid(format!("the chart {name}: its repository is no URL and no @NAME")));
+                }
                 let found = self.request.chart_repositories.get(repository).filter(|found| !found.url.is_empty());
                 let repository = found.ok_or_else(|| {
                     Failure::invalid(format!("the chart {name}: no repository Secret has the name in {repository:?}"))

@@ -17,8 +17,19 @@ const PIECE: usize = 12;
 /// A shorter text would be found in words that have nothing to do with it.
 const SHORTEST: usize = 4;
 
+/// What is masked whatever it is: the login of a URL, and what Go's parsers quote from a file that they cannot read,
+/// in which no secret could be found either.
+static QUOTES: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        r"(invalid map key: |unsupported map key of type: |unknown anchor )(?:'[^']*'|.*)",
+        r"(!!\w+ )`[^`]*`",
+        r"(line )\[[\d ]+\]?",
+        r"(://)[^/@\s]+(@)",
+    ];
+    Regex::new(&patterns.join("|")).expect("the pattern is valid")
+});
+
 pub(crate) fn mask(message: &str, secrets: &Secrets) -> String {
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/@\s]+@").expect("the pattern is valid"));
     let mut hidden = vec![false; message.len()];
     let mut pieces = HashMap::<_, Vec<_>>::new();
     for (at, piece) in message.as_bytes().windows(PIECE).enumerate() {
@@ -47,5 +58,5 @@ pub(crate) fn mask(message: &str, secrets: &Secrets) -> String {
             true => masked.push_str(MASK),
         }
     }
-    LOGIN.replace_all(&masked, "://***@").into_owned()
+    QUOTES.replace_all(&masked, "$1$2$3$4***$5").into_owned()
 }

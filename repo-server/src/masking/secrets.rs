@@ -79,14 +79,8 @@ impl Search<'_> {
         if !is_values && !text.contains("Secret") && !text.contains("secretGenerator") {
             return;
         }
-        match yaml::documents(text.as_bytes()) {
-            Ok(documents) => documents.iter().for_each(|document| self.value(&document.value, false, is_values)),
-            // The tool's parser may have got further than ours.
-            Err(_) if !self.file.contains("/templates/") => {
-                let pairs = text.lines().filter_map(|line| line.split_once(": "));
-                pairs.filter(|(name, _)| is_secret_name(name)).for_each(|(_, value)| self.add(value));
-            }
-            Err(_) => {}
+        for document in yaml::documents(text.as_bytes()).into_iter().flatten() {
+            self.value(&document.value, false, is_values);
         }
     }
 

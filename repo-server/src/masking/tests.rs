@@ -9,6 +9,7 @@ fn names_stay_and_values_go() {
         ("at db.password: hunter2, or aHVudGVyMg==", "at db.password: ***, or ***"),
         ("shop-database is missing", "shop-database is missing"),
         ("'Server=a;Id=b' does not match", "'***' does not match"),
+        ("yaml: unknown anchor 'word' referenced", "yaml: unknown anchor *** referenced"),
         ("GET https://me:word@host/a@b", "GET https://***@host/a@b"),
     ] {
         assert_eq!(mask(message, &secrets), expected);

@@ -12,7 +12,6 @@ mod kustomize;
 mod needs;
 mod patterns;
 mod plugin;
-mod remote_base;
 mod schema;
 mod source;
 mod value_files;

@@ -6,7 +6,7 @@ const SECRET: &str = "hunter2-and-more";
 
 async fn assert_masked(bench: &Bench, source: Value) {
     let message = bench.send(bench.request(source.clone())).await.unwrap_err().message;
-    let quotes = ["hunter2", "aHVudGVy"].iter().any(|piece| message.contains(piece));
+    let quotes = ["hunter2", "aHVudGVy", "104 117 110"].iter().any(|piece| message.contains(piece));
     assert!(message.contains("***") && !quotes, "{source}: {message}");
 }
 
@@ -27,17 +27,24 @@ async fn helms_messages_hold_no_secret_value() {
 
 #[tokio::test]
 async fn kustomizes_messages_hold_no_secret_value() {
-    let secret = |metadata: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"a": SECRET}});
-    let cases = [
-        json!({"resources": ["nameless.yaml"]}),
-        json!({"secretGenerator": [{"name": "a", "literals": [format!("a={SECRET}"), "no value"]}]}),
-        json!({"patches": [{"patch": secret(json!({})).to_string()}]}),
-        json!({"patches": [{"patch": format!("- {{op: add, path: /stringData/a, value: {SECRET}}}")}]}),
+    let secret =
+        |value: &str| format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\nstringData:\n  a: {value}\n");
+    let replacement = json!({"source": {"kind": "Secret", "fieldPath": "stringData.a.b"}, "targets": [{"select": {}}]});
+    let cases: [(Value, Content); 8] = [
+        (json!({"resources": ["a"]}), secret(&format!("*{SECRET}")).into()),
+        (json!({"resources": ["a"]}), secret(&format!("{{{{{SECRET}}}}}")).into()),
+        (json!({"resources": ["a"]}), secret(&format!("!!int {SECRET}")).into()),
+        (json!({"resources": ["a"], "replacements": [replacement]}), secret(SECRET).into()),
+        (
+            json!({"secretGenerator": [{"name": "a", "envs": ["a"]}]}),
+            Content::Bytes([b"A=", SECRET.as_bytes(), b"\xff"].concat()),
+        ),
+        (json!({"secretGenerator": [{"name": "a", "literals": [format!("a={SECRET}"), "no value"]}]}), "".into()),
+        (json!({"patches": [{"patch": secret(SECRET).replace("name: a", "")}]}), "".into()),
+        (json!({"patches": [{"patch": format!("- {{op: add, path: /stringData/a, value: {SECRET}}}")}]}), "".into()),
     ];
-    let files = cases.iter().enumerate().flat_map(|(n, kustomization)| {
-        let mut files = files! {format!("{n}/kustomization.yaml") => kustomization};
-        files.extend((n == 0).then(|| ("0/nameless.yaml".into(), secret(json!({})).into())));
-        files
+    let files = cases.iter().enumerate().flat_map(|(n, (kustomization, file))| {
+        files! {format!("{n}/kustomization.yaml") => kustomization, format!("{n}/a") => file.clone()}
     });
     let bench = Bench::new(files.collect());
     for n in 0..cases.len() {
