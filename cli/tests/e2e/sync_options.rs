@@ -85,6 +85,8 @@ fn selective_dry_and_pinned_syncs_write_only_what_they_should() {
     assert_covers(&app.until_clean_at(&second), json!({"history": [{"revision": first}, {"revision": second}]}));
     w.assert_settled();
     assert_eq!(w.writes(w.started, "configmaps").iter().filter(|write| *write == "patch a").count(), 2);
+    assert!(app.sync_with(json!({"syncOptions": ["Prune=never"]}))["message"].to_string().contains("Prune=never"));
+    w.assert_settled();
 }
 
 #[test]
@@ -108,6 +110,23 @@ fn a_created_namespace_follows_its_metadata_and_is_never_pruned() {
     );
     w.assert_settled();
     assert_covers(&w.work.live(&home), json!({"metadata": {"labels": {"old": null}, "deletionTimestamp": null}}));
+}
+
+#[test]
+fn metadata_for_a_namespace_of_another_application_leaves_that_ones_fields() {
+    let w = World::new();
+    let labelled = |key: &str| json!({"labels": {key: "1"}});
+    let home = object("v1", "Namespace", &w.work.name).with(json!({"metadata": labelled("host")}));
+    let commit = w.commit(files! {"host/a.yaml" => &home, "guest/a.yaml" => config_map("a", "")});
+    w.start();
+    let host = w.app("host");
+    host.sync();
+    let policy = json!({"syncOptions": ["CreateNamespace=true"], "managedNamespaceMetadata": labelled("guest")});
+    w.auto_app_with("guest", json!({"syncPolicy": policy})).until_clean_at(&commit);
+    assert_eq!(host.refresh()["sync"]["status"], "Synced");
+    host.sync();
+    assert_covers(&w.work.live(&home), home.with(json!({"metadata": labelled("guest")})));
+    w.assert_settled();
 }
 
 #[test]

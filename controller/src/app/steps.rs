@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use argosy_engine::desired::Desired;
+use argosy_engine::live::Lens;
 use argosy_engine::options::Options;
 use argosy_engine::sync::{self, Check, Job, Progress, Request, Step};
 use argosy_engine::write;
@@ -165,12 +166,15 @@ async fn create_namespace(
     if !is_asked_for || name.is_empty() || desired.manifests.iter().any(|manifest| manifest.key == key) {
         return Ok(());
     }
-    let exists = writer.has_namespace(name).await?;
+    let live = writer.namespace(name).await?;
+    let exists = live.is_some();
     if exists && policy.managed_namespace_metadata.is_none() {
         return Ok(());
     }
+    let owner = live.as_ref().and_then(|live| Lens::new(&scene.config.settings).claimant(&key.group_kind(), live));
+    let as_guest = owner.is_some_and(|owner| owner != scene.instance);
     let outcome = match scene.permits(&key) {
-        Ok(()) => writer.apply_namespace(name, &write::namespace(spec), sync.dry_run).await?,
+        Ok(()) => writer.apply_namespace(name, &write::namespace(spec), as_guest, sync.dry_run).await?,
         refused => refused,
     };
     progress.record_namespace(

@@ -6,6 +6,7 @@ use argosy_engine::diff::FIELD_MANAGER;
 use argosy_engine::live::Change;
 use argosy_engine::options::Propagation;
 use argosy_engine::sync::{Check, Outcome};
+use argosy_engine::tracking::Header;
 use argosy_engine::write::{self, Action, Target, Write, ownership, repair, secrecy};
 use argosy_kubernetes::{
     self as kubernetes, Client, DeleteOptions, Error, ErrorKind, Lookup, Resource, Selector, WriteOptions,
@@ -24,6 +25,8 @@ use crate::membership::Fenced;
 use crate::pen::Pen;
 
 const OPTIONS: WriteOptions = WriteOptions::new(FIELD_MANAGER);
+/// For a Namespace that another application applies. Under one name, each would remove the other's fields.
+const GUEST_OPTIONS: WriteOptions = WriteOptions::new("argosy-namespace-metadata");
 /// How long after a CRD's change the server may still judge by its old schema.
 const SCHEMA_LAG: Duration = Duration::from_secs(3);
 const CONFLICT_RETRIES: usize = 4;
@@ -134,11 +137,11 @@ impl Writer<'_> {
         checked.await.or_else(|error| Ok(Some(Stop::Failed(error).into_failure()?.to_string())))
     }
 
-    /// Whether the namespace exists. One that we may not read is taken to.
-    pub(crate) async fn has_namespace(&self, name: &str) -> Result<bool, Halt> {
+    /// The namespace, if it exists. One that we may not read is taken to, and to be nobody's.
+    pub(crate) async fn namespace(&self, name: &str) -> Result<Option<Header>, Halt> {
         match self.view.cluster.client.get(&namespaces(), None, name).await {
-            Ok(found) => Ok(found.is_some()),
-            Err(error) => Stop::Failed(error).into_failure().map(|_| true),
+            Ok(found) => Ok(found.map(|json| Header::parse(&json).unwrap_or_default())),
+            Err(error) => Stop::Failed(error).into_failure().map(|_| Some(Header::default())),
         }
     }
 
@@ -146,10 +149,11 @@ impl Writer<'_> {
         &self,
         name: &str,
         body: &Value,
+        as_guest: bool,
         dry_run: bool,
     ) -> Result<Result<(), String>, Halt> {
-        let resource = namespaces();
-        let applied = self.client.apply(&resource, None, name, body.to_string(), OPTIONS.forced().dry_run(dry_run));
+        let (resource, options) = (namespaces(), if as_guest { GUEST_OPTIONS } else { OPTIONS });
+        let applied = self.client.apply(&resource, None, name, body.to_string(), options.forced().dry_run(dry_run));
         match self.pen.write(applied).await.map_err(|Fenced| Halt::Fenced)? {
             Ok(_) => Ok(Ok(())),
             Err(error) => Stop::Failed(error).into_failure().map(|error| Err(error.to_string())),

@@ -3,6 +3,7 @@
 use argosy_model::operation::{HookType, Phase, ResultCode};
 
 use super::{Step, Sync};
+use crate::options::Options;
 use crate::problem::some_of;
 use crate::sync::hook::{self, Run};
 use crate::sync::plan::{Task, Work};
@@ -42,7 +43,17 @@ impl Sync<'_> {
     pub(super) fn finish(&mut self) -> Step {
         match self.failure_message() {
             Some(message) => self.conclude(Phase::Failed, message),
-            None => self.conclude(Phase::Succeeded, "successfully synced (all tasks run)".into()),
+            None => self.conclude(Phase::Succeeded, format!("successfully synced (all tasks run){}", self.unheeded())),
+        }
+    }
+
+    /// Names the unknown options of the operation alone. Those of the spec have a condition.
+    fn unheeded(&self) -> String {
+        let of_spec = &self.request.app.spec.sync_policy.sync_options;
+        let own = self.request.sync.sync_options.iter().filter(|word| !of_spec.contains(word));
+        match some_of(own.filter(|word| !Options::is_known(word)), ", ").as_str() {
+            "" => String::new(),
+            words => format!(". Unknown sync options had no effect: {words}"),
         }
     }
 
