@@ -19,6 +19,7 @@ pub(super) struct Child {
     pub(super) is_deleting: bool,
     /// As JSON: the parts of `metadata` that a set manages, and `spec` in its normal form.
     pub(super) shape: Arc<str>,
+    pub(super) has_status: bool,
     pub(super) sync: SyncCode,
     pub(super) health: HealthCode,
     pub(super) revisions: Vec<String>,
@@ -60,6 +61,7 @@ impl Child {
             created,
             is_deleting: app.metadata.deletion_timestamp.is_some(),
             shape: json!({"metadata": metadata, "spec": spec}).to_string().into(),
+            has_status: app.status.sync.is_some() || app.status.health.status.is_some(),
             sync: app.status.sync_code(),
             health: app.status.health_code(),
             revisions,

@@ -107,9 +107,9 @@ impl Worker<'_> {
             tokio::select! {
                 Ok(()) = updates.changed() => {
                     let raw = updates.borrow_and_update().clone();
-                    raw.inspect(|raw| self.reconciler.absorb(raw));
-                    // Even if it is known: the reply to a write may have brought it in, after the pass had decided.
-                    self.pass_at(self.rested);
+                    if raw.is_some_and(|raw| self.reconciler.absorb(&raw)) {
+                        self.pass_at(self.rested);
+                    }
                 }
                 Ok(()) = config.changed() => self.reconfigure(config.borrow_and_update().clone()),
                 Ok(()) = referents.changed() => self.check_dependencies(),

@@ -20,7 +20,16 @@ pub fn normal_spec(spec: &Value) -> Result<Value, String> {
     let app = Application::from_value(json!({"metadata": {}, "spec": spec})).map_err(|error| error.to_string())?;
     let mut spec = app.malformed.map_or(Ok(app.spec), Err)?;
     spec.project = spec.project_name().to_owned();
+    let kustomizations = spec.source.iter_mut().chain(&mut spec.sources).filter_map(|source| source.kustomize.as_mut());
+    kustomizations.flat_map(|kustomize| &mut kustomize.patches).for_each(drop_empty_text);
     Ok(json!(spec))
+}
+
+fn drop_empty_text(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| field != "");
+        fields.values_mut().for_each(drop_empty_text);
+    }
 }
 
 /// RFC 7386.

@@ -16,6 +16,8 @@ pub struct ApplicationSet {
     /// An error names what is malformed or unknown.
     pub spec: Result<Arc<Spec>, String>,
     pub status: Value,
+    /// About how large it is stored, without its status.
+    pub bytes: usize,
 }
 
 impl ApplicationSet {
@@ -25,11 +27,14 @@ impl ApplicationSet {
 
     /// Fails only on bad metadata, so that any other fault can be reported on the set itself.
     pub fn from_value(mut object: Value) -> Result<Self, String> {
+        let bytes =
+            [&object["spec"], &object["metadata"]["annotations"]].iter().map(|part| part.to_string().len()).sum();
         let mut take = |field| object.get_mut(field).map(Value::take).unwrap_or_default();
         Ok(Self {
             metadata: read(take("metadata"), "metadata")?,
             spec: read(take("spec"), "spec"),
             status: take("status"),
+            bytes,
         })
     }
 

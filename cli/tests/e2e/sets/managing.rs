@@ -58,6 +58,23 @@ fn a_faulty_set_says_why_and_deletes_nothing() {
 }
 
 #[test]
+fn a_refused_application_holds_deletions_back_and_is_retried_quietly() {
+    let w = World::new();
+    w.start();
+    let rolling = json!({"strategy": {"type": "RollingSync", "rollingSync": {"steps": [{"maxUpdate": 0}]}}});
+    let set = Set::apply(&w, listing("a").with(rolling.clone()));
+    until("the status is complete", || set.live()["status"]["resources"][0]["status"].is_string());
+    let bad_label = json!({"template": {"metadata": {"labels": {"a": "not a label"}}}});
+    Set::apply(&w, listing("b").with(rolling).with(bad_label)).until_condition("ErrorOccurred", "cannot create b");
+
+    let mark = w.cluster.audit().mark();
+    let count = |verb| set_writes(&w, mark).iter().filter(|write| write.starts_with(verb)).count();
+    until("it has tried twice more", || count("create") >= 2);
+    // The audit log may record the condition's own write only after the mark.
+    assert!(count("patch") <= 1 && count("delete") == 0, "{:?}", set_writes(&w, mark));
+}
+
+#[test]
 fn policies_limit_what_is_written_and_outlast_the_set() {
     let w = World::new();
     parameters(&w, json!({"applicationsetcontroller.policy": "create-only"}));

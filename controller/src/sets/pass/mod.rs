@@ -33,6 +33,13 @@ pub(super) enum Retry {
     Soon,
 }
 
+/// Of the status.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Standings,
+    All,
+}
+
 /// How the latest generation has ended.
 enum Generation {
     Needed,
@@ -102,17 +109,18 @@ impl<'a> Reconciler<'a> {
         }
     }
 
-    /// Takes in a state of the set, if it is newer than the known one.
-    pub(super) fn absorb(&mut self, raw: &[u8]) {
+    /// Takes in a state of the set. Returns whether it is newer than the known one.
+    pub(super) fn absorb(&mut self, raw: &[u8]) -> bool {
         let known = &self.set.metadata;
         let is_newer = AppHeader::parse(raw).is_ok_and(|new| {
             new.uid == known.uid && version_of(&new.resource_version) > version_of(&known.resource_version)
         });
-        let Some(Ok(set)) = is_newer.then(|| ApplicationSet::parse(raw)) else { return };
+        let Some(Ok(set)) = is_newer.then(|| ApplicationSet::parse(raw)) else { return false };
         if set.spec != self.set.spec || set.metadata.deletion_timestamp != known.deletion_timestamp {
             self.forget_desired();
         }
         self.set = set;
+        true
     }
 
     pub(super) fn forget_desired(&mut self) {
@@ -151,7 +159,7 @@ impl<'a> Reconciler<'a> {
         let (started, children) = (Instant::now(), self.writer.family.children()?);
         let mut report =
             Report { held: status::hold(&self.set.status).map(|(_, why)| why.to_owned()), ..Report::default() };
-        let config = self.config.clone();
+        let (config, annotations) = (self.config.clone(), self.set.metadata.annotations.clone());
         if config.settings.sets.dry_run {
             self.rehearse(&children);
             return None;
@@ -168,14 +176,15 @@ impl<'a> Reconciler<'a> {
             !matches!(self.generation, Generation::Waiting | Generation::Needed) || !report.problems.is_empty();
         // A pass that lost a race has not seen everything, and another follows at once.
         if is_known && (report.retry != Some(Retry::Soon) || !report.problems.is_empty()) {
-            self.write_status(&mut report).await;
+            self.write_status(Part::All, &mut report).await;
             if is_refreshed {
                 self.remove_annotation(REFRESH, &mut report).await;
             }
         }
         let update_status = status::condition(&self.set.status, "ResourcesUpToDate")["reason"].as_str();
         self.series.show(update_status.unwrap_or("Unknown"), children.len(), report.held.is_some(), started.elapsed());
-        report.retry
+        // The reply to a write may have brought in an approval, for which no other news will come.
+        report.retry.max((annotations != self.set.metadata.annotations).then_some(Retry::Soon))
     }
 
     fn workable_spec(&self) -> Result<Arc<Spec>, Problem> {
@@ -212,7 +221,10 @@ impl<'a> Reconciler<'a> {
         self.assess_rollout(spec, &desired, children, report);
         // What the changes will hide must be stored first: whose spec is new, and how many there were.
         let is_newly_held = held_since.is_none() && report.held.is_some();
-        if !changes.is_empty() && (is_newly_held || report.rollout.is_some()) && !self.write_status(report).await {
+        let part = if is_newly_held { Some(Part::All) } else { report.rollout.as_ref().map(|_| Part::Standings) };
+        if let Some(part) = part.filter(|_| !changes.is_empty())
+            && !self.write_status(part, report).await
+        {
             return;
         }
         self.add_finalizer(spec, report).await;
@@ -266,13 +278,13 @@ impl<'a> Reconciler<'a> {
 
     async fn patch_metadata(&mut self, metadata: Value, report: &mut Report) {
         match self.writer.patch_set(&json!({"metadata": metadata})).await {
-            Ok(reply) => self.absorb(&reply),
+            Ok(reply) => _ = self.absorb(&reply),
             Err(setback) => report.note(Reason::Update, "cannot update the set", setback),
         }
     }
 
     /// Returns whether the stored status is now current.
-    async fn write_status(&mut self, report: &mut Report) -> bool {
+    async fn write_status(&mut self, part: Part, report: &mut Report) -> bool {
         let Some(children) = self.writer.family.children() else { return false };
         let found = Findings {
             namespace: &self.set.metadata.namespace,
@@ -281,11 +293,17 @@ impl<'a> Reconciler<'a> {
             held: report.held.as_deref(),
             rollout: report.rollout.as_ref(),
             is_rollout_known: self.desired.is_some(),
+            bytes_taken: self.set.bytes,
             most_listed: self.config.settings.sets.most_in_status,
         };
         let stored =
             self.sent.as_ref().filter(|(_, kept)| *kept == self.set.status).map_or(&self.set.status, |(sent, _)| sent);
-        let next = status::next(stored, &found, now());
+        let mut next = status::next(stored, &found, now());
+        if part == Part::Standings {
+            let standings = next["applicationStatus"].take();
+            next = stored.clone();
+            next["applicationStatus"] = standings;
+        }
         let Some(patch) = merge_patch(stored, &next) else { return true };
         if let Some(problem) = report.problems.first().filter(|_| patch.get("conditions").is_some()) {
             tracing::warn!(problem = problem.message, "the set has a problem");

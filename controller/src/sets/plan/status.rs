@@ -8,8 +8,9 @@ use super::rollout::{Progress, Rollout, Standing, Standings};
 use super::update::items;
 use crate::sets::family::Children;
 
-/// For each of the two long lists. The whole set must fit in 1.5 MB.
-const LIST_BYTES: usize = 400 << 10;
+/// For the two long lists together, and for those with the rest of the set. All of it must fit in 1.5 MB.
+const LIST_BYTES: usize = 900 << 10;
+const SET_BYTES: usize = 1200 << 10;
 const MESSAGE_CHARS: usize = 16 << 10;
 const HELD: &str = "DeletionsHeld";
 
@@ -57,6 +58,8 @@ pub(in crate::sets) struct Findings<'a> {
     pub(in crate::sets) rollout: Option<&'a Rollout>,
     /// If not, what is stored about it stays.
     pub(in crate::sets) is_rollout_known: bool,
+    /// By the set's spec and metadata.
+    pub(in crate::sets) bytes_taken: usize,
     /// Zero sets no limit.
     pub(in crate::sets) most_listed: usize,
 }
@@ -89,21 +92,27 @@ pub(in crate::sets) fn next(stored: &Value, found: &Findings, now: Timestamp) ->
         Some(json!({"status": health, "message": condition["message"]}))
     });
     let resources = found.children.iter().map(|(name, child)| {
-        json!({
+        let mut resource = json!({
             "group": "argoproj.io", "version": "v1alpha1", "kind": "Application", "namespace": found.namespace, "name": name,
-            "status": child.sync, "health": {"status": child.health},
-        })
+            "health": {},
+        });
+        if child.has_status {
+            (resource["status"], resource["health"]["status"]) = (json!(child.sync), json!(child.health));
+        }
+        resource
     });
+    let has_standings = found.rollout.is_some() || stored["applicationStatus"].is_array();
+    let room = LIST_BYTES.min(SET_BYTES.saturating_sub(found.bytes_taken)) / if has_standings { 2 } else { 1 };
     // Where not all fit, those that are not through say the most.
     let mut standings: Vec<_> = found.rollout.iter().flat_map(|rollout| rollout.standings.values()).collect();
     standings.sort_by_key(|standing| standing.status == Progress::Healthy);
-    let mut standings = bounded(standings.into_iter().map(|standing| json!(standing)), found.most_listed);
+    let mut standings = bounded(standings.into_iter().map(|standing| json!(standing)), found.most_listed, room);
     standings.sort_by(|a, b| a["application"].as_str().cmp(&b["application"].as_str()));
     let or_null = |list: Vec<Value>| (!list.is_empty()).then_some(list);
     let mut status = json!({
         "conditions": conditions,
         "health": health,
-        "resources": or_null(bounded(resources, found.most_listed)),
+        "resources": or_null(bounded(resources, found.most_listed, room)),
         "resourcesCount": Some(found.children.len()).filter(|count| *count > 0),
         "applicationStatus": or_null(standings),
     });
@@ -115,11 +124,11 @@ pub(in crate::sets) fn next(stored: &Value, found: &Findings, now: Timestamp) ->
     status
 }
 
-fn bounded(list: impl Iterator<Item = Value>, most: usize) -> Vec<Value> {
+fn bounded(list: impl Iterator<Item = Value>, most: usize, room: usize) -> Vec<Value> {
     let mut bytes = 0;
     let fits = |item: &Value| {
         bytes += item.to_string().len();
-        bytes <= LIST_BYTES
+        bytes <= room
     };
     list.take(if most == 0 { usize::MAX } else { most }).take_while(fits).collect()
 }

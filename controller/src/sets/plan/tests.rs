@@ -34,9 +34,10 @@ fn patch(set: Value, live: Value, wanted: Value) -> Result<Option<Value>, String
 fn only_what_differs_is_patched_and_what_others_own_is_kept() {
     let hook = "post-delete-finalizer.argocd.argoproj.io/cleanup";
     let annotations = json!({"notified.notifications.argoproj.io": "x", "mine": "x"});
-    let source = json!({"repoURL": "u", "directory": {"recurse": false}});
+    let source =
+        json!({"repoURL": "u", "directory": {"recurse": false}, "kustomize": {"patches": [{"target": {"name": ""}}]}});
     let mut live = json!({"metadata": {"annotations": annotations, "finalizers": [hook, "a"]}, "spec": {"source": source, "syncPolicy": {}}});
-    let wanted = json!({"metadata": {"finalizers": ["a"]}, "spec": {"project": "default", "source": {"repoURL": "u"}}});
+    let wanted = json!({"metadata": {"finalizers": ["a"]}, "spec": {"project": "default", "source": {"repoURL": "u", "kustomize": {"patches": [{"target": {}}]}}}});
     let set = json!({"preservedFields": {"annotations": ["mine"]}});
     assert_eq!(patch(set.clone(), live.clone(), wanted.clone()), Ok(None));
 
@@ -197,10 +198,11 @@ fn a_status_is_bounded_and_the_same_findings_change_nothing() {
         held,
         rollout,
         is_rollout_known: true,
+        bytes_taken: 600 << 10,
         most_listed: 0,
     };
     let first = status::next(&Value::Null, &found, second(1));
-    assert!(first.to_string().len() < 900 << 10);
+    assert!(first.to_string().len() < 700 << 10);
     assert_eq!((&first["resourcesCount"], status::hold(&first)), (&json!(9001), Some((second(1), "why"))));
     assert!(status::standings(&first).contains_key("9000"));
     assert_eq!(status::next(&first, &found, second(2)), first);
