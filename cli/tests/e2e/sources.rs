@@ -1,5 +1,7 @@
 //! Revisions and tools, from a repository all the way into a cluster.
 
+use argosy_testbed::Registry;
+
 use crate::world::*;
 
 #[test]
@@ -85,5 +87,40 @@ fn either_repo_server_takes_over_from_the_other() {
         replica.restart().unwrap();
         replica.wait_ready().unwrap();
     }
+    w.assert_settled();
+}
+
+#[test]
+fn a_private_registry_serves_a_range_and_the_dependencies_that_a_project_permits() {
+    let (w, registry) = (World::new(), Registry::start().unwrap());
+    let url = format!("{}/charts", registry.port);
+    let dependencies = json!([{"name": "shop", "version": "1.0.0", "repository": format!("oci://{url}")}]);
+    let publish = |version: &str| {
+        let commit = w.commit(files! {
+            "shop/Chart.yaml" => json!({"apiVersion": "v2", "name": "shop", "version": version}),
+            "shop/templates/a.yaml" => config_map("{{ .Release.Name }}", "v{{ .Chart.Version }}"),
+            "umbrella/Chart.yaml" => json!({"apiVersion": "v2", "name": "a", "version": "1.0.0", "dependencies": dependencies}),
+        });
+        registry.push_chart(&w.repo.folder.join("shop")).unwrap();
+        commit
+    };
+    publish("1.0.0");
+    let login = json!({"url": url, "username": Registry::USER, "password": Registry::PASSWORD});
+    w.argo_secret("repository", "charts", login.with(json!({"enableOCI": "true", "insecureOCIForceHttp": "true"})));
+    w.project("narrow", json!({"sourceRepos": [w.repo.url]}));
+    w.start();
+    let source = json!({"repoURL": url, "chart": "shop", "targetRevision": "1.x", "helm": {"releaseName": "direct"}});
+    let direct = w.auto_app_with("shop", json!({"source": source}));
+    direct.until_synced_to("1.0.0");
+    let commit = publish("1.1.0");
+    direct.until_synced_to("1.1.0");
+    w.work.until_matches(&config_map("direct", "v1.1.0"));
+
+    let source = json!({"helm": {"releaseName": "below"}});
+    let umbrella = w.auto_app_with("umbrella", json!({"project": "narrow", "source": source}));
+    umbrella.until_unknown("ComparisonError", &["401", "the project permits"]);
+    w.project("narrow", json!({"sourceRepos": [w.repo.url, url]}));
+    umbrella.until_synced_to(&commit);
+    w.work.until_matches(&config_map("below", "v1.0.0"));
     w.assert_settled();
 }

@@ -44,26 +44,12 @@ async fn push_artifact(registry: &Registry, tag: &str, layers: &[(&str, &[u8])])
     digest(manifest(layers).as_bytes())
 }
 
-async fn push_chart(bench: &Bench, registry: &Registry, version: &str) {
-    bench.commit(shop(version));
-    let home = tempfile::tempdir().unwrap();
-    let (package, target) =
-        (format!("{}/shop-{version}.tgz", home.path().display()), format!("oci://{}/charts", registry.port));
-    let push =
-        ["push", &package, &target, "--plain-http", "--username", Registry::USER, "--password", Registry::PASSWORD];
-    for arguments in [&["package", "shop", "--destination", home.path().to_str().unwrap()][..], &push] {
-        let mut helm = crate::process::isolated("helm");
-        let done =
-            helm.args(arguments).env("HOME", home.path()).current_dir(&bench.repo.folder).output().await.unwrap();
-        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
-    }
-}
-
 #[tokio::test]
 async fn a_chart_that_helm_pushed_is_a_source_a_dependency_and_an_artifact() {
     let (bench, registry) = (Bench::new(files! {"README" => ""}), Registry::start().unwrap());
     for version in ["1.2.0", "1.10.0+build", "2.0.0"] {
-        push_chart(&bench, &registry, version).await;
+        bench.commit(shop(version));
+        registry.push_chart(&bench.repo.folder.join("shop")).unwrap();
     }
     let charts = repository(format!("{}/charts", registry.port), RepositoryType::Helm);
     for (revision, expected) in [("1.x", "1.10.0+build"), ("1.2.0", "1.2.0")] {
