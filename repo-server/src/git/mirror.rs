@@ -136,27 +136,33 @@ impl Mirror {
     /// Runs a download into the mirror, ends it if the mirror outgrows the disk, and then makes room.
     pub(super) async fn grow<T>(&self, client: &Client, download: impl Future<Output = Result<T>>) -> Result<T> {
         let (before, mirrors) = (self.bytes(), &client.host.mirrors);
-        let measure = async || {
+        let fits = async || {
             let folder = self.folder.clone();
-            self.bytes.store(spawn_blocking(move || size(&folder)).await?, Ordering::Relaxed);
-            mirrors.trim();
-            if self.bytes() <= mirrors.limit {
-                return Ok(());
+            self.bytes.store(spawn_blocking(move || size(&folder)).await.unwrap_or(0), Ordering::Relaxed);
+            let fits = self.bytes() <= mirrors.limit;
+            if fits {
+                mirrors.trim();
             }
-            // One that has grown over time may fit without its old commits and large files.
-            let (cause, pause) =
-                if before == 0 { (Cause::Invalid, OVERSIZE_PAUSE) } else { (Cause::Outage, Duration::ZERO) };
-            let message =
-                format!("the repository needs more than the repo-server's --disk-mib, {}", mirrors.limit >> 20);
-            Err(self.condemn(Failure { cause, message }, pause))
+            fits
         };
-        let mut download = std::pin::pin!(download);
-        loop {
-            tokio::select! {
-                outcome = &mut download => return measure().await.and(outcome),
-                () = sleep(MEASURING_INTERVAL) => measure().await?,
+        let outgrown = async {
+            sleep(MEASURING_INTERVAL).await;
+            while fits().await {
+                sleep(MEASURING_INTERVAL).await;
             }
+        };
+        tokio::select! {
+            outcome = download => if fits().await { return outcome },
+            () = outgrown => {}
         }
+        // One that has grown over time may fit without its old commits and large files.
+        let (cause, pause) =
+            if before == 0 { (Cause::Invalid, OVERSIZE_PAUSE) } else { (Cause::Outage, Duration::ZERO) };
+        let message = format!("the repository needs more than the repo-server's --disk-mib, {}", mirrors.limit >> 20);
+        let (failure, folder) = (self.condemn(Failure { cause, message }, pause), self.folder.clone());
+        spawn_blocking(move || std::fs::remove_dir_all(folder)).await.ok();
+        self.bytes.store(0, Ordering::Relaxed);
+        Err(failure)
     }
 
     fn find(&self, wanted: Prefix) -> Result<Option<ObjectId>> {

@@ -70,7 +70,8 @@ impl Mirrors {
         let mut idle: Vec<_> = idle.map(|(name, kept)| (kept.used, name.clone(), kept.mirror.clone())).collect();
         idle.sort_by_key(|(used, ..)| *used);
         for (used, name, mirror) in idle {
-            if bytes > self.limit {
+            // An empty one frees nothing, and may remember that its repository is too large.
+            if bytes > self.limit && mirror.bytes() > 0 {
                 bytes = bytes.saturating_sub(mirror.bytes());
                 mirror.discard();
                 kept.remove(&name);

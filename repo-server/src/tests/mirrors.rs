@@ -60,10 +60,10 @@ async fn a_repository_that_does_not_fit_is_refused_and_not_fetched_again() {
     bench.restart(MIB / 2);
     let heavy = bench.heavy("heavy");
     bench.assert_refused(heavy.clone(), &["--disk-mib"]).await;
+    assert_eq!(bench.render(json!({})).await.names(), "small");
     let calls = bench.server.calls();
     bench.assert_refused(heavy, &["--disk-mib"]).await;
-    assert_eq!(bench.server.calls(), calls);
-    assert_eq!(bench.render(json!({})).await.names(), "small");
+    assert_eq!((bench.server.calls(), bench.mirrors().len()), (calls, 1));
 }
 
 #[tokio::test]
