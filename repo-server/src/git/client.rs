@@ -41,15 +41,13 @@ impl Client {
         let mut address = Address::parse(&repository.url)?;
         let mut repository = repository.clone();
         let mut credentials = repository.credentials.take().unwrap_or_default();
-        match address.login.take() {
+        if let Some((user, password)) = address.login.take() {
             // The clone URLs of Bitbucket and Azure DevOps name a user, and the Secret has the rest.
-            Some((user, password)) if password.is_empty() && !credentials.password.is_empty() => {
-                if credentials.username.is_empty() {
-                    credentials.username = user;
-                }
+            if !password.is_empty() || credentials.password.is_empty() {
+                (credentials.username, credentials.password) = (user, password);
+            } else if credentials.username.is_empty() {
+                credentials.username = user;
             }
-            Some(login) => (credentials.username, credentials.password) = login,
-            None => {}
         }
         for secret in [&mut credentials.username, &mut credentials.password, &mut credentials.bearer_token] {
             // Secrets made from files end with a line break.
