@@ -18,6 +18,8 @@ fn commits_are_followed_and_drift_is_healed_only_with_self_heal() {
 
     w.work.edit(&a, json!({"data": {"key": "drifted"}}));
     app.until_sync("OutOfSync");
+    let idle = w.commit(files! {"README.md" => "No manifest changes."});
+    app.until_status(json!({"sync": {"status": "OutOfSync", "revision": idle}}));
     w.assert_settled();
     assert_eq!(w.work.live(&a)["data"]["key"], "drifted");
 

@@ -34,7 +34,7 @@ fn retries_end_at_their_limit_or_move_on_to_a_new_commit() {
 }
 
 #[test]
-fn automation_can_be_switched_off_or_paused_and_any_commit_ends_drift() {
+fn automation_can_be_switched_off_or_paused() {
     let w = World::new();
     let a = config_map("a", "one");
     let first = w.commit(files! {"web/a.yaml" => &a, "paused/a.yaml" => config_map("b", "")});
@@ -46,14 +46,9 @@ fn automation_can_be_switched_off_or_paused_and_any_commit_ends_drift() {
     app.edit(enabled(true));
     app.until_clean_at(&first);
 
-    w.work.edit(&a, json!({"data": {"key": "drifted"}}));
-    app.until_sync("OutOfSync");
-    let unrelated = w.commit(files! {"README.md" => "No manifest changes."});
-    app.until_clean_at(&unrelated);
-
     assert!(paused.status().is_null());
     paused.edit(json!({}).argo("skip-reconcile", "false"));
-    paused.until_clean_at(&unrelated);
+    paused.until_clean_at(&first);
     w.assert_settled();
 }
 

@@ -233,7 +233,6 @@ impl App {
         let is_new_owner = !std::mem::replace(&mut self.has_compared, true) && status::is_about_spec(app);
         let inherited = app.status.sync.as_ref().filter(|sync| is_new_owner && sync.all_revisions() == revisions);
         let inherited = inherited.map(|sync| sync.status);
-        let is_new_revision = app.status.sync.as_ref().is_some_and(|sync| sync.all_revisions() != revisions);
         if comparison.sync == SyncCode::Synced || inherited == Some(SyncCode::Synced) {
             (self.moved, self.reached) = (false, Some(desired.digest));
         } else if inherited.is_some()
@@ -241,9 +240,6 @@ impl App {
         {
             let order = Order { sources: app.spec.all_sources(), revisions, hard: false, priority: self.priority(app) };
             self.reached = self.target.clone().load(&self.shard, scene, app, order).await.ok().map(|old| old.digest);
-        } else if is_new_revision && !app.spec.automated().is_some_and(|policy| policy.self_heal) {
-            // With no self-heal, drift lasts until the next commit, whatever that changes.
-            self.reached = None;
         }
     }
 

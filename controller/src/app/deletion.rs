@@ -11,10 +11,8 @@ use argosy_engine::write::Action;
 use argosy_engine::{project, status};
 use argosy_model::application::{Application, REFRESH_ANNOTATION};
 use argosy_model::cluster::DestinationError;
-use futures::{StreamExt, stream};
 
 use super::scene::{Scene, writer};
-use super::steps::WRITES_AT_ONCE;
 use super::target::Look;
 use super::{App, Interrupt, Stop, now};
 use crate::cluster::{Effort, Writer};
@@ -139,13 +137,12 @@ impl App {
 }
 
 async fn act(writer: &Writer<'_>, actions: &[Action]) -> Result<(), Stop> {
-    let writes: Vec<_> = actions.iter().map(|action| async move { (action, writer.perform(action).await) }).collect();
-    let mut outcomes = stream::iter(writes).buffered(WRITES_AT_ONCE);
     let mut failure = None;
-    while let Some((action, outcome)) = outcomes.next().await {
-        if let Some(Outcome::Failed(reason) | Outcome::Immutable(reason) | Outcome::Kept(reason)) = outcome? {
-            failure.get_or_insert_with(|| format!("{}: {reason}", action.key()));
+    let note = |index: usize, outcome| {
+        if let Outcome::Failed(reason) | Outcome::Immutable(reason) | Outcome::Kept(reason) = outcome {
+            failure.get_or_insert_with(|| format!("{}: {reason}", actions[index].key()));
         }
-    }
+    };
+    writer.perform_all(actions, note).await?;
     failure.map_or(Ok(()), |failure| Err(Trouble::lasting(failure).into()))
 }

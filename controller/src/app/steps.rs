@@ -17,10 +17,9 @@ use super::operation::{Standing, running};
 use super::scene::{Scene, writer};
 use super::target::{Look, Order};
 use super::{App, Stop};
-use crate::cluster::{Effort, Halt, Writer};
+use crate::cluster::{Effort, Halt, WRITES_AT_ONCE, Writer};
 use crate::queue::{Priority, in_turn};
 
-pub(super) const WRITES_AT_ONCE: usize = 16;
 /// A new CRD is usually served sooner, which saves a write that says that the sync is waiting.
 const LINGER: Duration = Duration::from_secs(2);
 const KIND_CHECK: Duration = Duration::from_millis(100);
@@ -141,14 +140,9 @@ async fn check(
 }
 
 async fn act(writer: &Writer<'_>, jobs: &[Job], progress: &mut Progress) -> Result<(), Halt> {
-    let writes: Vec<_> = jobs.iter().map(|job| async move { (job, writer.perform(&job.action).await) }).collect();
-    let mut outcomes = stream::iter(writes).buffered(WRITES_AT_ONCE);
-    while let Some((job, outcome)) = outcomes.next().await {
-        if let Some(outcome) = outcome? {
-            progress.record(job, outcome);
-        }
-    }
-    Ok(())
+    writer
+        .perform_all(jobs.iter().map(|job| &job.action), |index, outcome| progress.record(&jobs[index], outcome))
+        .await
 }
 
 async fn create_namespace(

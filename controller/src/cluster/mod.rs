@@ -26,7 +26,7 @@ pub(crate) use survey::{Survey, Surveyor};
 use tokio::sync::watch;
 use tokio::time::Instant;
 pub(crate) use view::{Aim, Effort, View};
-pub(crate) use writer::{Halt, Writer};
+pub(crate) use writer::{Halt, WRITES_AT_ONCE, Writer};
 
 use crate::budget::Budget;
 use crate::queue::Gate;

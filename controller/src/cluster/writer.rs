@@ -29,6 +29,7 @@ const OPTIONS: WriteOptions = WriteOptions::new(FIELD_MANAGER);
 const GUEST_OPTIONS: WriteOptions = WriteOptions::new("argosy-namespace-metadata");
 /// How long after a CRD's change the server may still judge by its old schema.
 const SCHEMA_LAG: Duration = Duration::from_secs(3);
+pub(crate) const WRITES_AT_ONCE: usize = 16;
 const CONFLICT_RETRIES: usize = 4;
 /// The server names one unknown field of each map at a time.
 const MOST_REPAIRS: usize = 32;
@@ -76,6 +77,25 @@ pub(crate) struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Concurrently. `note` gets each outcome with the position of its action.
+    pub(crate) async fn perform_all<'a>(
+        &self,
+        actions: impl IntoIterator<Item = &'a Action>,
+        mut note: impl FnMut(usize, Outcome),
+    ) -> Result<(), Halt> {
+        let writes: Vec<_> = actions.into_iter().map(|action| self.perform(action)).collect();
+        let (mut outcomes, mut ending) = (futures::stream::iter(writes).buffered(WRITES_AT_ONCE).enumerate(), Ok(()));
+        while let Some((index, outcome)) = outcomes.next().await {
+            match outcome {
+                Ok(outcome) => outcome.into_iter().for_each(|outcome| note(index, outcome)),
+                // Writes in flight must be answered before the next owner begins. The others are refused at once.
+                Err(Halt::Fenced) => ending = Err(Halt::Fenced),
+                Err(outage) => return Err(outage),
+            }
+        }
+        ending
+    }
+
     /// `None` if the object has changed since the action was decided, so that it must be decided again.
     pub(crate) async fn perform(&self, action: &Action) -> Result<Option<Outcome>, Halt> {
         let done = match action {
