@@ -61,7 +61,7 @@ impl Child {
             created,
             is_deleting: app.metadata.deletion_timestamp.is_some(),
             shape: json!({"metadata": metadata, "spec": spec}).to_string().into(),
-            has_status: app.status.sync.is_some() || app.status.health.status.is_some(),
+            has_status: app.status.health.status.is_some(),
             sync: app.status.sync_code(),
             health: app.status.health_code(),
             revisions,

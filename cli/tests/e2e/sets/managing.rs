@@ -122,18 +122,21 @@ fn sets_spread_over_shards_and_move_with_no_write() {
     let w = World::new();
     let names: Vec<_> = numbered(0..12).split(' ').map(str::to_owned).collect();
     let sets: Vec<_> = names.iter().map(|name| w.control.apply(&manifest(&w, name, listing(name)))).collect();
-    w.commit(names.iter().map(|name| (format!("{name}/a.yaml"), config_map(name, "").into())).collect());
+    // With no Applications to place, a shard cannot get its share in those.
+    w.argosy_settings(json!({"clusters": "claimed"}));
     w.fleet.start(2).unwrap();
     let shards = w.fleet.shards();
-    until("every status is complete", || {
-        sets.iter().all(|set| w.control.live(set)["status"]["resources"][0]["status"] == "OutOfSync")
-    });
+    until("every status is complete", || sets.iter().all(|set| w.control.live(set)["status"]["resourcesCount"] == 1));
     until("both shards have sets", || shards.iter().all(|shard| shard.total("argocd_appset_info") > 0.0));
 
-    let mark = w.cluster.audit().mark();
+    let versions = || {
+        let objects = sets.iter().cloned().chain(names.iter().map(|name| application(name)));
+        objects.map(|object| w.control.live(&object)["metadata"]["resourceVersion"].take()).collect::<Vec<_>>()
+    };
+    let before = versions();
     shards[0].terminate().unwrap();
     until("the other has them all", || shards[1].total("argocd_appset_owned_applications") == 12.0);
-    assert_eq!(set_writes(&w, mark), [""; 0]);
+    assert_eq!(versions(), before);
 }
 
 #[test]
