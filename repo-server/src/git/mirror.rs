@@ -128,8 +128,7 @@ impl Mirror {
                 self.condemn(Failure::outage(failure.message), FAILURE_AGE);
                 self.reader().map(drop)
             }
-            Err(failure) => remove_locks(&self.folder).map_err(Failure::from).and(Err(failure)),
-            Ok(()) => Ok(()),
+            fetched => fetched.inspect_err(|_| drop(remove_locks(&self.folder))),
         }
     }
 
