@@ -26,12 +26,16 @@ impl Pen {
     }
 
     /// Every write to any cluster goes through here.
-    pub(crate) async fn write<T>(&self, write: impl Future<Output = T>) -> Result<T, Fenced> {
-        let _in_flight = self.in_flight.read().await;
-        if self.claim.is_revoked() || self.dismissed.is_cancelled() {
-            return Err(Fenced);
+    pub(crate) fn write<T>(&self, write: impl Future<Output = T>) -> impl Future<Output = Result<T, Fenced>> {
+        // Boxed, or each layer below would hold a copy of it.
+        let write = Box::pin(write);
+        async move {
+            let _in_flight = self.in_flight.read().await;
+            if self.claim.is_revoked() || self.dismissed.is_cancelled() {
+                return Err(Fenced);
+            }
+            self.claim.write(write).await
         }
-        self.claim.write(write).await
     }
 
     /// Completes when writes are possible again. If they never will be, [`Self::laid_down`] completes instead.

@@ -97,11 +97,21 @@ impl Drop for Pass {
 }
 
 /// Runs `work` in its turn. Only a few of each cluster's refreshes wait at the shard's gate, so clusters alternate.
-pub(crate) async fn in_turn<T>(
+pub(crate) fn in_turn<T>(
     shard: &Gate,
     cluster: Option<&Gate>,
     priority: Priority,
     work: impl Future<Output = T>,
+) -> impl Future<Output = T> {
+    // An async function would hold a copy of `work` for each place that it is moved to.
+    take_turn(shard, cluster, priority, Box::pin(work))
+}
+
+async fn take_turn<T>(
+    shard: &Gate,
+    cluster: Option<&Gate>,
+    priority: Priority,
+    mut work: impl Future<Output = T> + Unpin,
 ) -> T {
     let cluster_pass = match cluster {
         Some(gate) => Some(gate.enter(priority).await),
@@ -109,7 +119,6 @@ pub(crate) async fn in_turn<T>(
     };
     let turn = Turn { priority, shard: Cell::new(Some(shard.enter(priority).await)), cluster: Cell::new(cluster_pass) };
     let work = async {
-        let mut work = pin!(work);
         if let Ok(done) = tokio::time::timeout(LONG, &mut work).await {
             return done;
         }

@@ -8,7 +8,7 @@ use argosy_kubernetes::control::{AppEvent, AppHeader, AppObject, watch_applicati
 use argosy_model::application::AppKey;
 use argosy_model::project::Project;
 use argosy_model::settings::ClusterScope;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -167,9 +167,6 @@ impl Roster {
             Owned { uid: header.uid.clone(), cluster_key: cluster_key.to_owned(), inbox, dismissed },
         );
         let key = key.clone();
-        self.tasks.spawn(async {
-            task.await;
-            key
-        });
+        self.tasks.spawn(task.map(|()| key));
     }
 }

@@ -111,7 +111,7 @@ impl App {
         }
         status::record(app, &revisions, Some(&comparison), now());
         status::set_conditions(&mut app.status, problems, now());
-        self.release_abandoned_hooks(&scene, app, &observation).await?;
+        Box::pin(self.release_abandoned_hooks(&scene, app, &observation)).await?;
         if desired.is_some() && operation.is_none() && app.operation.is_none() {
             self.view.iter_mut().for_each(|view| view.narrow(&comparison.resources));
         }

@@ -145,8 +145,12 @@ pub(crate) async fn run(
     shard.journal.open(&header.key);
     let span = tracing::info_span!("app", name = %header.key);
     let work = async {
-        let record = Record::first(&shard, &header, object).await;
-        App::new(shard.clone(), cluster_key, record, inbox, pen.clone()).serve().await
+        let adopt = async {
+            let record = Record::first(&shard, &header, object).await;
+            App::new(shard.clone(), cluster_key, record, inbox, pen.clone())
+        };
+        let app = Box::pin(adopt).await;
+        app.serve().await
     };
     tokio::select! {
         () = pen.laid_down() => {}
@@ -238,7 +242,7 @@ impl App {
             }
             outcome = async {
                 if !matches!(interrupt, Interrupt::Again) {
-                    self.reload().await?;
+                    Box::pin(self.reload()).await?;
                 }
                 self.gather();
                 self.pass().await
@@ -247,6 +251,7 @@ impl App {
         }
     }
 
+    /// Its stages are boxed, since thousands of passes may be waiting for their turn at once.
     async fn pass(&mut self) -> Result<(), Interrupt> {
         let header = &self.record.header;
         // The roster may not know yet.
@@ -254,24 +259,24 @@ impl App {
             self.due = None;
             return Ok(());
         } else if self.causes == [Cause::Orphans] {
-            return self.report_orphans().await;
+            return Box::pin(self.report_orphans()).await;
         }
         self.due = None;
-        if self.awaits_executor().await? {
+        if Box::pin(self.awaits_executor()).await? {
             return Ok(());
         }
         let mut app = self.record.app.clone();
         let is_deleted = app.metadata.deletion_timestamp.is_some();
         loop {
-            let ended = self.operate(&mut app).await?;
+            let ended = Box::pin(self.operate(&mut app)).await?;
             if is_deleted {
                 return if ended || lifecycle::running(&app).is_none() {
-                    self.delete(app).await
+                    Box::pin(self.delete(app)).await
                 } else {
                     self.save(&mut app).await
                 };
             }
-            let automated = self.compare(&mut app).await?;
+            let automated = Box::pin(self.compare(&mut app)).await?;
             // The end of an operation is stored before the next begins, for those who wait for it.
             if ended || automated.is_none() {
                 self.save(&mut app).await?;

@@ -136,7 +136,7 @@ impl App {
             return Ok(Standing::Waiting(Some("Sync operation blocked by sync window".to_owned()), None));
         }
         if is_between_attempts {
-            self.begin_attempt(app, &state).await?;
+            Box::pin(self.begin_attempt(app, &state)).await?;
         }
         // Nothing is done to the cluster for an operation that is not on record as ours.
         self.save(app).await?;

@@ -98,7 +98,7 @@ impl App {
         let priority = if is_bookkeeping { Priority::Bookkeeping } else { self.priority(stored) };
         let written = match in_turn(&shard.requests, None, priority, write).await? {
             Ok(json) => Record::parse(&json).map_err(Interrupt::Control)?,
-            Err(error) => return Err(self.explain(error).await),
+            Err(error) => return Err(Box::pin(self.explain(error)).await),
         };
         let old = std::mem::replace(&mut self.record, written).app;
         app.clone_from(&self.record.app);

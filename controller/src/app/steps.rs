@@ -104,7 +104,7 @@ impl App {
             match &step {
                 Step::Check(checks) => {
                     if check(&writer, checks, sync.dry_run, &mut run.progress).await? {
-                        create_namespace(&writer, scene, &request, &desired, &mut run.progress).await?;
+                        Box::pin(create_namespace(&writer, scene, &request, &desired, &mut run.progress)).await?;
                     }
                     run.progress.mark_checked();
                 }
@@ -128,8 +128,8 @@ async fn check(
     is_dry_sync: bool,
     progress: &mut Progress,
 ) -> Result<bool, Halt> {
-    let dry_runs: Vec<_> =
-        checks.iter().map(|check| async move { (check, writer.check(check, is_dry_sync).await) }).collect();
+    let dry_runs =
+        (0..checks.len()).map(|index| async move { (&checks[index], writer.check(&checks[index], is_dry_sync).await) });
     let mut answers = stream::iter(dry_runs).buffered(WRITES_AT_ONCE);
     let mut refusals = Vec::new();
     while let Some((check, answer)) = answers.next().await {

@@ -83,7 +83,8 @@ impl Writer<'_> {
         actions: impl IntoIterator<Item = &'a Action>,
         mut note: impl FnMut(usize, Outcome),
     ) -> Result<(), Halt> {
-        let writes: Vec<_> = actions.into_iter().map(|action| self.perform(action)).collect();
+        let actions: Vec<_> = actions.into_iter().collect();
+        let writes = (0..actions.len()).map(|index| self.perform(actions[index]));
         let (mut outcomes, mut ending) = (futures::stream::iter(writes).buffered(WRITES_AT_ONCE).enumerate(), Ok(()));
         while let Some((index, outcome)) = outcomes.next().await {
             match outcome {
