@@ -24,7 +24,7 @@ pub(crate) struct Web {
     /// Free of the user and password that it was written with.
     pub(crate) url: Url,
     /// The value of an `Authorization` header.
-    pub(super) login: Option<HeaderValue>,
+    pub(crate) login: Option<HeaderValue>,
     own: Client,
     /// Has no client certificate.
     foreign: Client,

@@ -16,6 +16,7 @@ use super::complaint::classify;
 use super::mirror::{self, Mirror};
 use super::relay::Relay;
 use super::{Host, github_app};
+use crate::download::web;
 use crate::failure::{Cause, Failure, Result};
 use crate::metrics;
 use crate::process::{self, Limits, RunError};
@@ -149,7 +150,14 @@ impl Client {
             call.command.env("no_proxy", &self.repository.no_proxy).env("NO_PROXY", &self.repository.no_proxy);
         }
         let _timer = metrics::git_request(self.url(), verb);
-        let failure = match process::run(&mut call.command, Limits { time, output_bytes: OUTPUT_BYTES }).await {
+        let limits = Limits { time, output_bytes: OUTPUT_BYTES };
+        let mut outcome = process::run(&mut call.command, limits).await;
+        if matches!(&outcome, Err(RunError::Failed(complaint)) if complaint.contains("returned error: 30")) {
+            let moved = self.moved_to(&credentials).await?;
+            call.set(&format!("url.{moved}.insteadOf"), self.url());
+            outcome = process::run(&mut call.command, limits).await;
+        }
+        let failure = match outcome {
             Ok(output) => return Ok(output),
             Err(RunError::Failed(complaint)) => {
                 let Failure { cause, message } = relay.and_then(Relay::failure).unwrap_or_else(|| classify(complaint));
@@ -164,6 +172,20 @@ impl Client {
         Err(failure)
     }
 
+    /// The URL at which the repository's redirects end.
+    async fn moved_to(&self, credentials: &Credentials) -> Result<String> {
+        let mut credentials = credentials.clone();
+        if !credentials.password.is_empty() {
+            credentials.username = user(&credentials).to_owned();
+        }
+        let repository = Repository { credentials: Some(credentials), ..self.repository.clone() };
+        let refs = format!("{}/info/refs?service=git-upload-pack", self.url().trim_end_matches('/'));
+        let site = web::Web::new(&refs, &repository, LISTING_TIME).await?;
+        let response = site.send(http::Method::GET, &site.url, web::authorized(site.login.as_ref())).await?;
+        let moved = response.url().as_str().split_once("/info/refs").map(|(url, _)| url.to_owned());
+        moved.ok_or_else(|| Failure::invalid("it redirects to what is no repository, such as a page to sign in"))
+    }
+
     /// Every setting is for `origin` alone, since git-lfs is sent on to other hosts.
     fn configure_http(&self, call: &mut Call, origin: &str, credentials: &Credentials) -> Result<()> {
         let Credentials { username, password, bearer_token, .. } = credentials;
@@ -173,8 +195,8 @@ impl Client {
         } else {
             (!bearer_token.is_empty()).then(|| format!("Bearer {bearer_token}"))
         };
-        // Git asks a helper again after a redirect, but would take a header or a certificate along to any host.
-        if authorization.is_some() || !credentials.tls_client_certificate.is_empty() {
+        // After a redirect, git would take a header, a certificate or a password that it has used along to any host.
+        if has_login || authorization.is_some() || !credentials.tls_client_certificate.is_empty() {
             call.set("http.followRedirects", "false");
         }
         if let Some(authorization) = authorization {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use argosy_proto::repo::Credentials;
 use argosy_testbed::Link;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Redirect};
 use parking_lot::Mutex;
 
@@ -127,9 +127,11 @@ async fn credentials_do_not_follow_a_redirect_to_another_host() {
     };
     let challenge = || (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"git\"")]).into_response();
     let note = record("other");
-    let other = serve(axum::Router::new().fallback(move |headers: HeaderMap| async move {
+    let other = serve(axum::Router::new().fallback(move |method: Method, headers: HeaderMap| async move {
         note(&headers);
-        challenge()
+        // It challenges only the request that follows the redirected one.
+        let kind = [(header::CONTENT_TYPE, "application/x-git-upload-pack-advertisement")];
+        if method == Method::GET { (kind, "000eversion 2\n000cls-refs\n0000").into_response() } else { challenge() }
     }))
     .await;
     let note = record("own");
@@ -146,6 +148,15 @@ async fn credentials_do_not_follow_a_redirect_to_another_host() {
     }
     seen.lock().dedup();
     assert_eq!(*seen.lock(), ["own Basic cm9ib3Q6c2VjcmV0", "own Bearer token"]);
+}
+
+#[tokio::test]
+async fn a_repository_that_has_moved_is_found_with_credentials_too() {
+    let bench = Bench::new(files! {"app/a.yaml" => config_map("a")});
+    let target = format!("{}/info/refs?service=git-upload-pack", bench.repo.url);
+    let old = serve(axum::Router::new().fallback(move || async move { Redirect::permanent(&target) })).await;
+    let repository = login(Repository { url: format!("{old}/a.git"), ..Repository::default() }, "secret");
+    assert_eq!(bench.send(bench.request_to(repository, json!({}))).await.unwrap().names(), "a");
 }
 
 #[tokio::test]
