@@ -48,6 +48,8 @@ async fn nothing_is_read_from_outside_the_repository() {
             "outside the repository",
         ),
         (json!({"transformers": ["{kind: A, metadata: {}} #/../../../base"]}), "outside the repository"),
+        (json!({"helmCharts": [{"name": "a", "releaseName": "--set-file=a=/a"}]}), "start with a dash"),
+        (json!({"helmCharts": [{"name": "a", "additionalValuesFiles": ["a,/a"]}]}), "hold a comma"),
         (json!({"resources": ["absent.yaml"]}), "absent.yaml"),
     ];
     let files = cases.iter().enumerate().map(|(n, (file, _))| (format!("{n}/kustomization.yaml"), file.into()));

@@ -177,6 +177,14 @@ impl Trace<'_> {
         if !field(globals, "configHome")?.is_null() {
             return Err(Failure::unsupported("helmGlobals.configHome"));
         }
+        // Kustomize hands both to Helm as they are, and Helm splits a path at commas.
+        if text(field(chart, "releaseName")?).starts_with('-') {
+            return Err(Failure::invalid("a chart's releaseName cannot start with a dash"));
+        }
+        let has_comma = |entry: &Value| folder.contains(',') || text(entry).contains(',');
+        if items(field(chart, "additionalValuesFiles")?).iter().any(has_comma) {
+            return Err(Failure::invalid("the path of a chart's additionalValuesFiles cannot hold a comma"));
+        }
         let [name, version, repository] = ["name", "version", "repo"].map(|name| field(chart, name).map(scalar));
         let (name, version, repository) = (name?, version?, repository?);
         let home = Some(text(field(globals, "chartHome")?)).filter(|home| !home.is_empty()).unwrap_or("charts");
