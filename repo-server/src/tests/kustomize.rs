@@ -110,3 +110,13 @@ async fn a_named_version_has_its_own_program_and_options() {
     request.settings.insert("kustomize.buildOptions.old".into(), "--load-restrictor LoadRestrictionsNone".into());
     assert_eq!(bench.send(request).await.unwrap().names(), "a");
 }
+
+#[tokio::test]
+async fn a_generator_that_the_trace_cannot_see_may_not_run_helm() {
+    let bench = Bench::new(files! {
+        "app/kustomization.yaml" => json!({"generators": ["built"]}),
+        "app/built/kustomization.yaml" => json!({"resources": ["a.yaml"]}),
+        "app/built/a.yaml" => "{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: a}}",
+    });
+    bench.assert_refused(with_options(bench.request(json!({})), "--enable-helm"), &["among generators"]).await;
+}

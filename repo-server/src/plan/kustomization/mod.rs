@@ -104,7 +104,7 @@ impl Trace<'_> {
         }
         for name in ["generators", "transformers", "validators"] {
             for entry in items(field(document, name)?) {
-                self.plugins(folder, text(entry))?;
+                self.plugins(folder, text(entry), name == "generators")?;
             }
         }
         if !field(document, "helmChartInflationGenerator")?.is_null() {
@@ -126,7 +126,8 @@ impl Trace<'_> {
     }
 
     /// An entry is the plugins' configuration itself, a file of it, or a kustomization that builds it.
-    fn plugins(&mut self, folder: &str, entry: &str) -> Result<()> {
+    fn plugins(&mut self, folder: &str, entry: &str, generates: bool) -> Result<()> {
+        let may_run_helm = generates && self.options.contains("--enable-helm");
         let configurations = match self.inline(folder, entry)? {
             Some(configurations) => configurations.into(),
             None => match self.path(folder, entry)? {
@@ -137,6 +138,10 @@ impl Trace<'_> {
                 }
                 None if self.rewrites.contains_key(entry) && self.is_unrestricted() => {
                     return Err(Failure::unsupported("remote plugin configurations with LoadRestrictionsNone"));
+                }
+                // Kustomize never confines the folder of a chart.
+                found if may_run_helm && (found.is_some() || self.rewrites.contains_key(entry)) => {
+                    return Err(Failure::unsupported("a folder or URL among generators with --enable-helm"));
                 }
                 _ => return Ok(()),
             },
