@@ -42,6 +42,9 @@ pub(super) fn add(context: &Context, script: &mut Script, pass_credentials: bool
             // It was applied when the chart was packaged. Applied again, it would also hit the subcharts' files.
             script.write(format!("{place}/.helmignore"), Content::Absent);
             script.mount(place, inputs);
+        } else {
+            // Helm reads requirements.yaml over Chart.yaml, whose repository would otherwise stay in force unchecked.
+            set_field(dependency, "repository", "".into());
         }
     }
     set_field(&mut declaration, "dependencies", dependencies.into());

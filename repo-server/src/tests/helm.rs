@@ -164,3 +164,18 @@ async fn a_schema_cannot_refer_to_the_disk() {
     bench.assert_refused(bench.request(json!({})), &["values.schema.json", "outside the repository"]).await;
     assert_eq!(output(&bench.render(json!({"helm": {"skipSchemaValidation": true}})).await), "1");
 }
+
+#[tokio::test]
+async fn a_requirement_inherits_no_repository_from_the_chart_file() {
+    let bench = Bench::new(chart("app", "1"));
+    let outside = bench.folder.path().join("outside");
+    std::fs::create_dir(&outside).unwrap();
+    std::fs::write(outside.join("Chart.yaml"), "{apiVersion: v2, name: outside, version: 1.0.0}").unwrap();
+    let dependency =
+        json!({"name": "outside", "version": "1.0.0", "repository": format!("file://{}", outside.display())});
+    bench.commit(files! {
+        "app/Chart.yaml" => json!({"apiVersion": "v1", "name": "app", "version": "1.0.0", "dependencies": [dependency]}),
+        "app/requirements.yaml" => json!({"dependencies": [{"name": "outside", "version": "1.0.0"}]}),
+    });
+    bench.assert_refused(bench.request(json!({})), &["helm dependency", "outside"]).await;
+}
