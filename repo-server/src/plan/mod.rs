@@ -146,10 +146,19 @@ fn documents(snapshot: &Snapshot, file: &Node) -> Result<Arc<[Value]>> {
     static PARSED: LazyLock<Memo<Parsed>> = LazyLock::new(|| Memo::new(32 << 20));
     let parsed = PARSED.get(file.entry.id, || {
         let content = snapshot.read(file)?;
+        check_line_breaks(&encoding_rs::UTF_8.decode(&content).0).map_err(|failure| failure.about(&file.path))?;
         let parsed = yaml::documents(&content).map(|all| all.into_iter().map(|document| document.value).collect());
         Ok((parsed, content.len() * GROWTH))
     })?;
     parsed.map_err(|error| Failure::invalid(error.to_string()).about(&file.path))
+}
+
+/// Helm and Kustomize end a line at these characters and our reader does not, so a comment could hide a path.
+fn check_line_breaks(yaml: &str) -> Result<()> {
+    if yaml.contains(['\u{85}', '\u{2028}', '\u{2029}']) {
+        return Err(Failure::invalid("it holds U+0085, U+2028 or U+2029; use a plain line break or an escape"));
+    }
+    Ok(())
 }
 
 /// A field as Helm and Kustomize find it, in any case of letters, or null. A path that we overlooked would be unchecked.

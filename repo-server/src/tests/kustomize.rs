@@ -120,3 +120,9 @@ async fn a_generator_that_the_trace_cannot_see_may_not_run_helm() {
     });
     bench.assert_refused(with_options(bench.request(json!({})), "--enable-helm"), &["among generators"]).await;
 }
+
+#[tokio::test]
+async fn a_rare_line_break_hides_no_reference_in_a_comment() {
+    let bench = Bench::new(files! {"app/kustomization.yaml" => "# a\u{2028}resources: [../../base]\nnamePrefix: a\n"});
+    bench.assert_refused(bench.request(json!({})), &["app/kustomization.yaml", "U+2028"]).await;
+}

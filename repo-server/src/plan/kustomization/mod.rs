@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use self::address::RemoteBase;
 use super::chart::{self, Reach};
-use super::{Context, Need, documents, field, items, scalar, text};
+use super::{Context, Need, check_line_breaks, documents, field, items, scalar, text};
 use crate::failure::{Failure, Result};
 use crate::recipe::{CHECKOUT, Script};
 use crate::tree::{Inputs, Node, path};
@@ -127,6 +127,7 @@ impl Trace<'_> {
 
     /// An entry is the plugins' configuration itself, a file of it, or a kustomization that builds it.
     fn plugins(&mut self, folder: &str, entry: &str, generates: bool) -> Result<()> {
+        check_line_breaks(entry)?;
         let may_run_helm = generates && self.options.contains("--enable-helm");
         let configurations = match self.inline(folder, entry)? {
             Some(configurations) => configurations.into(),
