@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use flate2::bufread::GzDecoder;
 use gix::ObjectId;
 use tar::EntryType;
 use tempfile::{NamedTempFile, TempPath};
@@ -36,7 +37,7 @@ pub(super) enum Layout {
 pub(super) fn unpack(archive: impl Read, layout: Layout, limit: u64, scratch: &Path) -> Result<Unpacked> {
     let mut archive = BufReader::new(archive);
     let inner: Box<dyn Read> = match archive.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::GzDecoder::new(archive)),
+        [0x1f, 0x8b, ..] => Box::new(Gunzip(Some(GzDecoder::new(archive)))),
         [] => return Err(damaged()),
         _ => Box::new(archive),
     };
@@ -69,6 +70,22 @@ pub(super) fn single(name: &str, content: &[u8], scratch: &Path) -> Result<Unpac
 
 fn damaged() -> Failure {
     Failure::invalid("the download is damaged, or is no tar archive")
+}
+
+/// Reads all members of a gzip file. `MultiGzDecoder` would fail at the zeros that some tars pad it with.
+struct Gunzip<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for Gunzip<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(buffer)?;
+            if count > 0 || buffer.is_empty() || !member.get_mut().fill_buf()?.starts_with(&[0x1f]) {
+                return Ok(count);
+            }
+            self.0 = self.0.take().map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
+    }
 }
 
 struct Metered<'a> {

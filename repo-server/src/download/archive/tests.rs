@@ -85,3 +85,11 @@ fn any_tree_is_read_back_and_damage_never_gives_other_files() {
         assert!(unpacked(&archive, Layout::Plain).ok().is_none_or(|files| files == expected));
     }
 }
+
+#[test]
+fn all_members_of_a_gzip_file_are_read() {
+    let whole = tar(&[("a", EntryType::Regular, "1"), ("b", EntryType::Regular, "2")]);
+    let (first, second) = whole.split_at(1024);
+    let archive = [gzip(first), gzip(second), vec![0; 100]].concat();
+    assert_eq!(unpacked(&archive, Layout::Plain).unwrap().len(), 2);
+}
