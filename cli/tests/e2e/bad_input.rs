@@ -71,6 +71,7 @@ fn faults_in_the_application() {
         (json!({"source": {"repoURL": format!("{}-absent", w.repo.url)}}), "ComparisonError", "-absent"),
         (json!({"destination": {"server": null, "name": "atlantis"}}), "InvalidSpecError", "atlantis"),
         (json!({"destination": {"server": "https://atlantis.invalid"}}), "InvalidSpecError", "atlantis.invalid"),
+        (json!({"source": {"path": ""}}), "InvalidSpecError", "needs a path"),
         (json!({"project": "no-such-project"}), "InvalidSpecError", "no-such-project"),
     ] {
         app.edit(json!([{"op": "replace", "path": "/spec", "value": good.with(change)}]));

@@ -10,6 +10,7 @@ use argosy_model::application::Application;
 use argosy_model::cluster;
 use argosy_model::project::Project;
 use argosy_model::resource::ResourceKey;
+use argosy_model::source::Source;
 use jiff::Timestamp;
 
 use super::App;
@@ -75,6 +76,11 @@ impl App {
 fn check_spec(app: &Application) -> Result<(), Vec<String>> {
     let spec = &app.spec;
     let unknown = spec.unknown_fields();
+    // It would render the repository's root, which seldom has manifests, and so prune.
+    let names_nothing = |source: &Source| {
+        let lends = !source.reference.is_empty() && spec.sources.len() > 1;
+        source.path.is_empty() && source.chart.is_empty() && !lends && !source.repo_url.starts_with("oci://")
+    };
     let reason = match &app.malformed {
         Some(reason) => reason.clone(),
         None if spec.source_hydrator.is_some() => "spec.sourceHydrator is not supported; use spec.source".to_owned(),
@@ -82,6 +88,9 @@ fn check_spec(app: &Application) -> Result<(), Vec<String>> {
         None if spec.all_sources().is_empty() => "the spec has neither source nor sources".to_owned(),
         None if spec.all_sources().iter().any(|source| source.repo_url.is_empty()) => {
             "a source has no repoURL".to_owned()
+        }
+        None if spec.all_sources().iter().any(names_nothing) => {
+            "a source needs a path (. for the root), a chart, or a ref for other sources".to_owned()
         }
         None => return Ok(()),
     };
