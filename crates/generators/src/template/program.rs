@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use gotmpl::parse::{BranchNode, Expr, ListNode, Node, Parser, PipeNode};
 
+use super::budget::check_depth;
 use super::functions;
 
 pub(super) struct Program {
@@ -14,6 +15,7 @@ pub(super) struct Program {
 impl Program {
     /// As in Go, an unknown function or variable is an error even in a branch that is never taken.
     pub(super) fn parse(source: &str) -> Result<Self, String> {
+        check_blocks(source)?;
         let parsed = Parser::new(source, "{{", "}}").and_then(Parser::parse);
         let (body, definitions) = parsed.map_err(|error| error.to_string())?;
         for list in definitions.iter().map(|definition| &definition.body).chain([&body]) {
@@ -21,6 +23,56 @@ impl Program {
         }
         Ok(Self { body, definitions: definitions.into_iter().map(|each| (each.name.into(), each.body)).collect() })
     }
+}
+
+/// The parser forgives a missing `end`, drops all that follows a stray `end` or `else`, and recurses into a chain of
+/// `else if` with no bound.
+fn check_blocks(source: &str) -> Result<(), String> {
+    // The depth within each open block.
+    let mut open: Vec<usize> = Vec::new();
+    let mut rest = source;
+    while let Some((_, action)) = rest.split_once("{{") {
+        let action = action.strip_prefix('-').unwrap_or(action).trim_start();
+        // The parser names the place of an action that is not closed.
+        let Some(after) = after_action(action) else { return Ok(()) };
+        let depth = open.last().copied().unwrap_or(0);
+        match first_word(action) {
+            word @ ("else" | "end") if open.is_empty() => return Err(format!("unexpected {word} outside a block")),
+            "if" | "range" | "with" | "define" | "block" => open.push(depth + 1),
+            "else" if matches!(first_word(action["else".len()..].trim_start()), "if" | "with") => {
+                open.pop();
+                open.push(depth + 1);
+            }
+            "end" => _ = open.pop(),
+            _ => {}
+        }
+        check_depth(depth)?;
+        rest = after;
+    }
+    if open.is_empty() { Ok(()) } else { Err("a block has no end".to_owned()) }
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
+}
+
+/// What follows the action or comment that `action` begins within.
+fn after_action(action: &str) -> Option<&str> {
+    if let Some(comment) = action.strip_prefix("/*") {
+        return Some(comment.split_once("*/")?.1);
+    }
+    let mut quote: Option<char> = None;
+    let mut chars = action.char_indices();
+    while let Some((at, c)) = chars.next() {
+        match (quote, c) {
+            (None, '}') if action[at..].starts_with("}}") => return Some(&action[at + 2..]),
+            (None, '"' | '\'' | '`') => quote = Some(c),
+            (Some('"' | '\''), '\\') => _ = chars.next(),
+            (Some(opening), _) if opening == c => quote = None,
+            _ => {}
+        }
+    }
+    None
 }
 
 /// The variables in scope.

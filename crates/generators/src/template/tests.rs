@@ -149,6 +149,23 @@ fn time_memory_and_depth_are_bounded() {
     }
 }
 
+#[test]
+fn blocks_must_balance_and_a_chain_of_branches_is_bounded() {
+    let chain = |links: usize| ["{{if 0}}", "{{else if 0}}".repeat(links).as_str(), "{{else}}z{{end}}"].concat();
+    for (template, cause) in [
+        ("a{{end}}b", "unexpected end"),
+        ("a{{- else }}b", "unexpected else"),
+        ("{{range 2}}{{if 1}}a{{end}}", "no end"),
+        (chain(50_000).as_str(), "levels deep"),
+    ] {
+        let error = render(template, "default").unwrap_err();
+        assert!(error.contains(cause), "{template:.50}: {error}");
+    }
+    assert_eq!(render(&chain(20), "default").unwrap(), "z");
+    let quoted = r#"{{/* }} {{end}} */}}{{"\"}}{{if"}}{{`{{end}}\`}}{{- if(1) -}} a{{end}}"#;
+    assert_eq!(render(quoted, "default").unwrap(), r#""}}{{if{{end}}\a"#);
+}
+
 /// A panic would end the shard.
 #[test]
 fn no_call_panics_whatever_its_arguments() {
