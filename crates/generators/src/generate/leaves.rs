@@ -149,6 +149,7 @@ impl<'a> Run<'a> {
 
     fn clusters(&mut self, list: &ClusterList, values: &Values) -> Parameters {
         let selector = selector(&list.selector, ".selector")?;
+        check_label_values(&list.selector)?;
         let mut by_name = BTreeMap::new();
         let registered = self.registry()?.registered();
         for (server, cluster) in registered {
@@ -245,6 +246,19 @@ fn supported(body: Json) -> Result<Json, String> {
         Some(provider) => Err(format!(".{provider}: not supported; Argosy has github, gitlab and gitea")),
         None => Ok(body),
     }
+}
+
+/// A value that no label can have, such as what a missing parameter leaves, must not pass for one that none has.
+fn check_label_values(selector: &Json) -> Result<(), String> {
+    let expressions = selector["matchExpressions"].as_array().into_iter().flatten();
+    let listed = expressions.filter_map(|expression| expression["values"].as_array()).flatten();
+    let exact = selector["matchLabels"].as_object().into_iter().flat_map(|labels| labels.values());
+    for value in exact.chain(listed).filter_map(Json::as_str) {
+        if value.len() > 63 || !value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+            return Err(format!(".selector: {value:?} cannot be the value of a label"));
+        }
+    }
+    Ok(())
 }
 
 fn cluster_fields(cluster: &Cluster, server: &str) -> Fields {

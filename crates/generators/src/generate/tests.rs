@@ -139,6 +139,8 @@ fn a_fault_names_its_field() {
         (json!({"lists": {}}), "generators[0].lists: no such generator"),
         (json!({"git": {"file": []}}), "generators[0].git.file: unknown field"),
         (json!({"clusters": {"selector": {"matchLabel": {}}}}), "clusters.selector.matchLabel: unknown field"),
+        (json!({"list": {}, "selector": {"matchExpressions": [{"key": "k", "operator": "In"}]}}), "need values"),
+        (json!({"clusters": {"selector": {"matchLabels": {"tier": "{{tier}}"}}}}), "cannot be the value of a label"),
         (json!({"pullRequest": {"bitbucket": {}}}), "pullRequest.bitbucket: not supported"),
         (list(json!([{"k": 1}])), "elements[0]: without goTemplate"),
         (matrix(one("a"), one("b")), "matrix: found duplicate key k"),

@@ -162,7 +162,17 @@ pub(super) fn selector(value: &Json, path: &str) -> Result<LabelSelector, String
         return Ok(LabelSelector::default());
     }
     read::<SelectorFields>(value.clone(), path)?;
-    read(value.clone(), path)
+    let selector: LabelSelector = read(value.clone(), path)?;
+    // A CRD drops a misspelt `values`, which must not pass for a selector that nothing matches.
+    for (index, expression) in value["matchExpressions"].as_array().into_iter().flatten().enumerate() {
+        let takes_values = matches!(expression["operator"].as_str(), Some("In" | "NotIn"));
+        if takes_values != expression["values"].as_array().is_some_and(|values| !values.is_empty()) {
+            return Err(format!(
+                "{path}.matchExpressions[{index}]: In and NotIn need values, and the others take none"
+            ));
+        }
+    }
+    Ok(selector)
 }
 
 fn interpolate(kind: &str, body: &Json, scope: &mut Scope) -> Result<Json, String> {
