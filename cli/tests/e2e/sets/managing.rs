@@ -47,6 +47,7 @@ fn a_faulty_set_says_why_and_deletes_nothing() {
         (json!({"generators": [{"list": {"elements": [{}]}}]}), "no entry for key"),
         (json!({"generators": [git]}), "absent"),
         (json!({"generators": [{"scmProvider": {"awsCodeCommit": {}}}]}), "not supported"),
+        (listing("c").with(json!({"template": {"spec": {"project": "misspelt"}}})), "project misspelt"),
         (json!({"generators": null}), "generators is missing"),
         (json!({"syncPolicy": {"applicationSync": "create-only"}}), "unknown field"),
         (json!({"templatePatch": "{{range 99999999999}}{{end}}"}), "too much work"),

@@ -229,8 +229,10 @@ impl<'a> Reconciler<'a> {
         }
         self.add_finalizer(spec, report).await;
         let is_up_to_date = self.make_changes(spec, &desired, changes, report).await;
+        // One that is refused may be the successor of one that would go.
+        let are_all_valid = report.problems.iter().all(|problem| problem.reason != Reason::Validation);
         if let Some(Deletions::Free(doomed) | Deletions::Approved(doomed)) =
-            deletions.as_ref().filter(|_| is_up_to_date)
+            deletions.as_ref().filter(|_| is_up_to_date && are_all_valid)
         {
             let is_done = self.delete(doomed, children, report).await;
             if is_done && matches!(deletions, Some(Deletions::Approved(_))) {
