@@ -105,6 +105,11 @@ impl Writer<'_> {
         }
     }
 
+    pub(super) async fn read_set(&self) -> Result<Bytes, Setback> {
+        let (resource, AppKey { namespace, name }) = (set_resource(), self.set);
+        self.shard.control.get(&resource, Some(namespace.as_str()), name).await?.ok_or(Setback::Passing)
+    }
+
     /// `metadata` should hold a precondition.
     pub(super) async fn patch_set(&self, patch: &Value) -> Result<Bytes, Setback> {
         let (resource, AppKey { namespace, name }) = (set_resource(), self.set);

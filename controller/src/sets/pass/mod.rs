@@ -13,7 +13,7 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use updating::Verdict;
+use updating::{Change, Verdict};
 
 use super::family::Children;
 use super::farewell::{self, FINALIZER};
@@ -219,6 +219,10 @@ impl<'a> Reconciler<'a> {
 
         let changes = self.plan_changes(spec, &desired, children, policy, report).await;
         self.assess_rollout(spec, &desired, children, report);
+        let creates = changes.iter().any(|(_, change)| matches!(change, Change::Create));
+        if creates && !self.is_current(spec, report).await {
+            return;
+        }
         // What the changes will hide must be stored first: whose spec is new, and how many there were.
         let is_newly_held = held_since.is_none() && report.held.is_some();
         let part = if is_newly_held { Some(Part::All) } else { report.rollout.as_ref().map(|_| Part::Standings) };
@@ -234,7 +238,8 @@ impl<'a> Reconciler<'a> {
         if let Some(Deletions::Free(doomed) | Deletions::Approved(doomed)) =
             deletions.as_ref().filter(|_| is_up_to_date && are_all_valid)
         {
-            let is_done = self.delete(doomed, children, report).await;
+            let is_done = doomed.is_empty()
+                || (self.is_current(spec, report).await && self.delete(doomed, children, report).await);
             if is_done && matches!(deletions, Some(Deletions::Approved(_))) {
                 self.remove_annotation(APPROVAL, report).await;
                 report.held = None;
@@ -243,6 +248,25 @@ impl<'a> Reconciler<'a> {
         if policy.may_update() {
             self.roll_out(spec, &desired, children, report).await;
         }
+    }
+
+    /// Whether the set still lives, with this spec. Its watch may lag behind that of its Applications: those that a
+    /// deletion has just orphaned look missing, and if they were adopted again they would go with the set.
+    async fn is_current(&self, spec: &Spec, report: &mut Report) -> bool {
+        let reply = self.writer.read_set().await;
+        let setback = match reply.and_then(|raw| ApplicationSet::parse(&raw).map_err(Setback::Refused)) {
+            Ok(latest) => {
+                let lives =
+                    latest.metadata.uid == self.set.metadata.uid && latest.metadata.deletion_timestamp.is_none();
+                if lives && latest.spec.is_ok_and(|stored| *stored == *spec) {
+                    return true;
+                }
+                Setback::Passing
+            }
+            Err(setback) => setback,
+        };
+        report.note(Reason::Update, "cannot read the set", setback);
+        false
     }
 
     async fn delete(&self, doomed: &[String], children: &Children, report: &mut Report) -> bool {
