@@ -114,3 +114,17 @@ fn a_commit_that_moves_an_application_between_generators_does_not_delete_it() {
     set.until_made("a=new");
     assert!(!set_writes(&w, w.started).iter().any(|write| write.starts_with("delete")));
 }
+
+#[test]
+fn an_edit_that_asks_for_a_refresh_deletes_nothing_on_the_old_answers() {
+    let w = World::new();
+    w.commit(files! {"sites/a.yaml" => json!({"name": "a"})});
+    let git = json!({"git": {"repoURL": w.repo.url, "files": [{"path": "sites/*.yaml"}], "requeueAfterSeconds": 0}});
+    w.start();
+    let set = Set::apply(&w, json!({"generators": [git, {"list": {"elements": [{"name": "b"}]}}]}));
+    set.until_made("a b");
+    w.commit(files! {"sites/b.yaml" => json!({"name": "b", "note": "moved"})});
+    w.control.edit(&Set::reference(), json!({"spec": {"generators": [git]}}).argo(REFRESH, "true"));
+    set.until_made("a b=moved");
+    assert!(!set_writes(&w, w.started).iter().any(|write| write.starts_with("delete")));
+}

@@ -170,7 +170,10 @@ impl<'a> Reconciler<'a> {
                 let outcome = farewell::proceed(&self.writer, &self.set, &spec, &config.settings.sets, &children).await;
                 report.note(Reason::Delete, "cannot finish the set's deletion", outcome.err()?);
             }
-            Ok(spec) => self.reconcile(&spec, &children, &mut report).await,
+            Ok(spec) => {
+                let awaits_refresh = annotations.contains_key(REFRESH) && !is_refreshed;
+                self.reconcile(&spec, &children, awaits_refresh, &mut report).await;
+            }
         }
         let is_known =
             !matches!(self.generation, Generation::Waiting | Generation::Needed) || !report.problems.is_empty();
@@ -198,7 +201,8 @@ impl<'a> Reconciler<'a> {
         }
     }
 
-    async fn reconcile(&mut self, spec: &Spec, children: &Children, report: &mut Report) {
+    /// With `awaits_refresh`, somebody has said that the remembered answers are out of date, so nothing is deleted.
+    async fn reconcile(&mut self, spec: &Spec, children: &Children, awaits_refresh: bool, report: &mut Report) {
         if let Generation::Failed(problem) = &self.generation {
             report.problems.push(problem.clone());
         }
@@ -236,7 +240,7 @@ impl<'a> Reconciler<'a> {
         // One that is refused may be the successor of one that would go.
         let are_all_valid = report.problems.iter().all(|problem| problem.reason != Reason::Validation);
         if let Some(Deletions::Free(doomed) | Deletions::Approved(doomed)) =
-            deletions.as_ref().filter(|_| is_up_to_date && are_all_valid)
+            deletions.as_ref().filter(|_| is_up_to_date && are_all_valid && !awaits_refresh)
         {
             let is_done = doomed.is_empty()
                 || (self.is_current(spec, report).await && self.delete(doomed, children, report).await);
