@@ -244,7 +244,8 @@ impl<'a> Reconciler<'a> {
         {
             let is_done = doomed.is_empty()
                 || (self.is_current(spec, report).await && self.delete(doomed, children, report).await);
-            if is_done && matches!(deletions, Some(Deletions::Approved(_))) {
+            // After a lost race, those that remain of an approved deletion may be few enough to go freely.
+            if is_done && held_since.is_some() && self.set.metadata.annotations.contains_key(APPROVAL) {
                 self.remove_annotation(APPROVAL, report).await;
                 report.held = None;
             }
