@@ -250,7 +250,8 @@ impl<'a> Reconciler<'a> {
                 report.held = None;
             }
         }
-        if policy.may_update() {
+        // An Application whose name is rejected is in no step, so its own would seem to be through.
+        if policy.may_update() && desired.rejected.is_empty() {
             self.roll_out(spec, &desired, children, report).await;
         }
     }
