@@ -160,3 +160,15 @@ fn settings_decide_whether_and_where_sets_are_served() {
     parameters(&w, json!({"applicationsetcontroller.namespaces": team.name, "application.namespaces": team.name}));
     until("its Application is beside it", || team.has(&application("b")));
 }
+
+#[test]
+fn a_set_that_may_not_update_adopts_without_overwriting() {
+    let w = World::new();
+    w.control.apply(&application("a").with(json!({"spec": {"project": "default", "destination": {}}})));
+    w.start();
+    let set = Set::apply(&w, listing("a=1 b=1").with(json!({"syncPolicy": {"applicationsSync": "create-only"}})));
+    set.until_condition("ResourcesUpToDate", "");
+    assert_eq!(set.made(), "a b=1");
+    let adopted = w.control.live(&application("a"));
+    assert_eq!(adopted["metadata"]["ownerReferences"][0]["uid"], set.live()["metadata"]["uid"]);
+}

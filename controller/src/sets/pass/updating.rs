@@ -5,7 +5,7 @@ use std::sync::Arc;
 use argosy_generators::set::Spec;
 use argosy_model::settings::SetPolicy;
 use futures::FutureExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Reconciler, Report};
 use crate::sets::child::Child;
@@ -102,8 +102,20 @@ impl Reconciler<'_> {
     async fn make(&self, spec: &Spec, name: &str, wanted: &Wanted, change: &Change) -> Result<Verdict, Setback> {
         let (rules, wanted) = (self.rules(spec), wanted.object());
         let remaining = |child: &Child| rules.patch(name, &child.shape(), &wanted).map_err(Setback::Refused);
+        let may_update = self.config.settings.sets.policy(spec.sync_policy.applications_sync).may_update();
         let child = match change {
             Change::Create => match self.writer.create(name, &rules.creation(wanted.clone())).await? {
+                (found, false) if !may_update => {
+                    let owners =
+                        remaining(&found)?.and_then(|patch| patch.pointer("/metadata/ownerReferences").cloned());
+                    let adopted = match owners {
+                        Some(owners) => {
+                            self.update(name, &found, json!({"metadata": {"ownerReferences": owners}})).await?
+                        }
+                        None => found,
+                    };
+                    return Ok(Verdict { shape: adopted.shape, lost: None });
+                }
                 (found, false) if let Some(patch) = remaining(&found)? => self.update(name, &found, patch).await?,
                 (child, _) => child,
             },
