@@ -25,7 +25,7 @@ pub(super) async fn proceed(
     children: &Children,
 ) -> Result<(), Setback> {
     let has = |finalizer| set.metadata.finalizers.iter().any(|it| it == finalizer);
-    if !has(FINALIZER) || has("orphan") {
+    if has("orphan") {
         return Ok(());
     }
     if !settings.policy(spec.sync_policy.applications_sync).may_delete() {
@@ -38,7 +38,7 @@ pub(super) async fn proceed(
             writer.patch(name, child, json!({"metadata": {"ownerReferences": others}})).boxed()
         });
         several(releases.collect()).await.into_iter().try_for_each(|outcome| outcome.map(drop))?;
-    } else if is_reversed(spec, settings) {
+    } else if has(FINALIZER) && is_reversed(spec, settings) {
         let steps: Vec<_> = children.values().map(|child| step_of(&child.shape(), &spec.strategy)).collect();
         if let Some(last) = steps.iter().flatten().max() {
             let due =
@@ -46,6 +46,9 @@ pub(super) async fn proceed(
             let deletions = due.map(|((name, child), _)| writer.delete(name, child).boxed());
             return several(deletions.collect()).await.into_iter().collect();
         }
+    }
+    if !has(FINALIZER) {
+        return Ok(());
     }
     let others: Vec<_> = set.metadata.finalizers.iter().filter(|it| *it != FINALIZER).collect();
     let patch = json!({"metadata": {"finalizers": others, "resourceVersion": set.metadata.resource_version}});

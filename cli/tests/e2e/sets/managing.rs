@@ -172,3 +172,17 @@ fn a_set_that_may_not_update_adopts_without_overwriting() {
     let adopted = w.control.live(&application("a"));
     assert_eq!(adopted["metadata"]["ownerReferences"][0]["uid"], set.live()["metadata"]["uid"]);
 }
+
+#[test]
+fn a_set_that_may_not_delete_lets_go_under_any_finalizer() {
+    let w = World::new();
+    w.start();
+    Set::apply(&w, listing("a").with(json!({"syncPolicy": {"applicationsSync": "create-update"}}))).until_made("a");
+    w.control.edit(&Set::reference(), json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    w.control.delete(&Set::reference());
+    until("it is released", || {
+        let app = w.control.live(&application("a"));
+        app.is_object() && app["metadata"]["ownerReferences"].is_null()
+    });
+    w.control.edit(&Set::reference(), json!({"metadata": {"finalizers": null}}));
+}
