@@ -12,7 +12,6 @@ mod mirrors;
 mod relay;
 mod remote;
 mod steering;
-mod turns;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,8 +23,8 @@ use prost::Message;
 use self::client::Client;
 use self::mirrors::Mirrors;
 pub(crate) use self::remote::{Freshness, Remote};
-use self::turns::Turns;
 use crate::failure::{Failure, Result};
+use crate::turns::Turns;
 
 const CONNECTIONS: usize = 64;
 /// So that a server that hangs leaves room for the others.

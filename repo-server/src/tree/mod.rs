@@ -14,6 +14,7 @@ use crate::failure::{Failure, Result};
 use crate::memo::Memo;
 
 pub(crate) const FILE_BYTES: u64 = 100 << 20;
+const PICTURES: [&str; 7] = ["gif", "ico", "jpeg", "jpg", "png", "svg", "webp"];
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 const PATH_BYTES: usize = 2048;
 const LINKS_IN_A_PATH: usize = 40;
@@ -114,7 +115,9 @@ impl Snapshot {
 
     pub(crate) fn read(&self, file: &Node) -> Result<Vec<u8>> {
         let content = self.read_or_pointer(file)?;
-        if content.starts_with(LFS_POINTER) {
+        // A chart's icon is among its inputs, though no template reads it.
+        let is_picture = file.path.rsplit_once('.').is_some_and(|(_, ending)| PICTURES.contains(&ending));
+        if content.starts_with(LFS_POINTER) && !is_picture {
             return Err(
                 Failure::invalid("a file in Git LFS needs enableLfs in the repository's Secret").about(&file.path)
             );

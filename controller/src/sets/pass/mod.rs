@@ -211,10 +211,18 @@ impl<'a> Reconciler<'a> {
         let (config, held_since) = (self.config.clone(), status::hold(&self.set.status).map(|(since, _)| since));
         let policy = config.settings.sets.policy(spec.sync_policy.applications_sync);
         let is_trusted = matches!(self.generation, Generation::Complete) && desired.rejected.is_empty();
-        let deletions = is_trusted.then(|| match policy.may_delete() {
+        let mut deletions = is_trusted.then(|| match policy.may_delete() {
             true => brake::decide(&desired, children, &self.set.metadata, config.settings.deletion_brake, held_since),
             false => Deletions::Free(Vec::new()),
         });
+        if let (Some(Deletions::Approved(doomed)), Some((_, told))) = (&deletions, status::hold(&self.set.status))
+            && brake::outgrows(doomed, told)
+        {
+            self.remove_annotation(APPROVAL, report).await;
+            deletions = (!self.set.metadata.annotations.contains_key(APPROVAL)).then(|| {
+                brake::decide(&desired, children, &self.set.metadata, config.settings.deletion_brake, held_since)
+            });
+        }
         match &deletions {
             Some(Deletions::Held(why)) => report.held = Some(why.clone()),
             Some(Deletions::Free(_)) => report.held = None,

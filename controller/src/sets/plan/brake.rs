@@ -19,6 +19,11 @@ pub(in crate::sets) enum Deletions {
     Held(String),
 }
 
+/// Whether an approval would now release more than the condition, `told`, says.
+pub(in crate::sets) fn outgrows(doomed: &[String], told: &str) -> bool {
+    told.split(' ').next().and_then(|count| count.parse().ok()).is_none_or(|count| doomed.len() > count)
+}
+
 /// `held_since` is when the brake came on, if it is on.
 pub(in crate::sets) fn decide(
     desired: &Desired,

@@ -116,7 +116,11 @@ fn the_brake_needs_both_figures_and_an_approval_from_after_it_came_on() {
         let verdict = match brake::decide(&wanted, &family, &set, DeletionBrake::default(), held_since.map(second)) {
             Deletions::Free(names) if names.len() == old - kept => "free",
             Deletions::Approved(names) if names.len() == old - kept => "approved",
-            Deletions::Held(message) if message.contains("deleted: 0, 1, ") => "held",
+            Deletions::Held(message) if message.contains("deleted: 0, 1, ") => {
+                let outgrown = [0, 1].map(|more| brake::outgrows(&vec![String::new(); old - kept + more], &message));
+                assert_eq!(outgrown, [false, true]);
+                "held"
+            }
             other => panic!("{other:?}"),
         };
         assert_eq!(verdict, expected, "{old} {new} {kept} {held_since:?} {approved:?}");

@@ -27,9 +27,13 @@ pub(super) async fn fetch(query: &DecisionQuery, asker: Asker<'_>) -> Result<Vec
     if objects.is_empty() {
         return Err(format!("none of the {plural} matches"));
     }
+    objects.retain(|object| object["status"].as_object().is_some_and(|status| !status.is_empty()));
+    // No decision yet is not a decision for no cluster.
+    if objects.is_empty() {
+        return Err(format!("none of the matching {plural} has a status yet"));
+    }
     let mut items = Vec::new();
-    for object in objects.iter().filter(|object| object["status"].as_object().is_some_and(|status| !status.is_empty()))
-    {
+    for object in &objects {
         let decisions = object["status"][list_key].as_array();
         let decisions =
             decisions.ok_or_else(|| format!("status.{list_key} of {} is not a list", object["metadata"]["name"]))?;

@@ -274,14 +274,20 @@ fn a_plugin_must_say_that_it_has_nothing() {
 fn decisions_come_from_the_selected_resources() {
     let placement =
         |name: &str, status: Value| json!({"metadata": {"name": name, "labels": {"for": name}}, "status": status});
-    let items =
-        vec![placement("a", json!({"clusters": [{"cluster": "east"}]})), placement("b", json!({"phase": "New"}))];
+    let items = vec![
+        placement("a", json!({"clusters": [{"cluster": "east"}]})),
+        placement("b", json!({"phase": "New"})),
+        placement("new", Value::Null),
+    ];
     let host = Scripted { items, ..Scripted::default() };
     let run = |query: Value| host.run(&Query::Decisions(read(query, "").unwrap()), "cluster");
     assert_eq!(run(json!({"labelSelector": {"matchLabels": {"for": "a"}}})).unwrap(), ["east"]);
-    for (query, cause) in
-        [(json!({"name": "b"}), "not a list"), (json!({"name": "c"}), "none of"), (json!({}), "either")]
-    {
+    for (query, cause) in [
+        (json!({"name": "b"}), "not a list"),
+        (json!({"name": "c"}), "none of"),
+        (json!({"name": "new"}), "status yet"),
+        (json!({}), "either"),
+    ] {
         assert!(run(query).unwrap_err().contains(cause), "{cause}");
     }
 }
