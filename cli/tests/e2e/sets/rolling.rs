@@ -34,29 +34,28 @@ fn steps_keep_their_order_though_the_last_sees_the_commit_first() {
     release(&w, &names, 1);
     w.fleet.start(2).unwrap();
     let set = Set::apply(&w, rolling(&w, &names, json!({})));
-    let pass_through = |stages: [&str; 3]| {
-        for (stage, name) in stages.iter().zip(names) {
-            until(&format!("the versions are {stage}"), || versions(&w, &names) == *stage);
+    let pass_first_step = |old: char, new: char| {
+        let first = until_some("the first step has begun", || Some(versions(&w, &names)).filter(|it| it.contains(new)));
+        // Within a step, whichever is ready first goes first.
+        let (order, first) = match first.starts_with(new) {
+            true => (["one-a", "two-a"], [new, old, old]),
+            false => (["two-a", "one-a"], [old, new, old]),
+        };
+        for (name, expected) in order.into_iter().zip([first, [new, new, old]].map(String::from_iter)) {
+            until(&format!("the versions are {expected}"), || versions(&w, &names) == expected);
             set.refresh();
-            assert_eq!(versions(&w, &names), *stage);
+            assert_eq!(versions(&w, &names), expected);
             w.work.make_ready(&deployment(name));
         }
-        until("the rollout is complete", || set.live()["status"]["health"]["status"] == "Healthy");
     };
-    pass_through(["1--", "11-", "111"]);
+    pass_first_step('-', '1');
+    w.work.make_ready(&deployment("one-b"));
+    until("the rollout is complete", || set.live()["status"]["health"]["status"] == "Healthy");
 
     let commit = release(&w, &names, 2);
     let last = w.apps().into_iter().find(|app| app.name.ends_with('b')).unwrap();
     last.edit(json!({}).argo("refresh", "normal"));
-    let first = until_some("the first step has begun", || Some(versions(&w, &names)).filter(|it| it != "111"));
-    // Either of the first step may be the first to learn of the commit.
-    let order = if first == "211" { ["one-a", "two-a"] } else { ["two-a", "one-a"] };
-    for (name, expected) in order.into_iter().zip([first.as_str(), "221"]) {
-        until(&format!("the versions are {expected}"), || versions(&w, &names) == expected);
-        set.refresh();
-        assert!(versions(&w, &names) == expected && expected.ends_with('1'));
-        w.work.make_ready(&deployment(name));
-    }
+    pass_first_step('1', '2');
     let status = last.until_synced_to(&commit);
     assert_covers(&status["operationState"]["operation"]["sync"], json!({"revision": commit, "prune": true}));
 }
