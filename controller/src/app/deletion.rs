@@ -13,6 +13,7 @@ use argosy_model::application::{Application, REFRESH_ANNOTATION};
 use argosy_model::cluster::DestinationError;
 
 use super::scene::{Scene, writer};
+use super::steps::{BREATHER, is_spinning};
 use super::target::Look;
 use super::{App, Interrupt, Stop, now};
 use crate::cluster::{Effort, Writer};
@@ -22,7 +23,6 @@ use crate::trouble::Trouble;
 
 /// A repository that hangs must not hold up a deletion that can do without it.
 const RENDER_WAIT: Duration = Duration::from_secs(5);
-const BREATHER: Duration = Duration::from_secs(2);
 
 impl App {
     pub(super) async fn delete(&mut self, mut app: Application) -> Result<(), Interrupt> {
@@ -100,7 +100,7 @@ impl App {
             match in_turn(&self.shard.requests, Some(&scene.cluster.gate), Priority::Urgent, step).await? {
                 (Step::Done, _) => return Ok(true),
                 (Step::Wait, _) => return Ok(false),
-                (_, objects) if steps > 16 + 8 * objects => {
+                (_, objects) if is_spinning(steps, objects) => {
                     self.recheck_in(BREATHER);
                     return Ok(false);
                 }

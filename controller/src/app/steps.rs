@@ -23,8 +23,13 @@ use crate::queue::{Priority, in_turn};
 /// A new CRD is usually served sooner, which saves a write that says that the sync is waiting.
 const LINGER: Duration = Duration::from_secs(2);
 const KIND_CHECK: Duration = Duration::from_millis(100);
-/// Of a sync that takes far more steps than it has objects, as when they keep changing under it.
-const BREATHER: Duration = Duration::from_secs(2);
+/// For a sync or a deletion that [`is_spinning`].
+pub(super) const BREATHER: Duration = Duration::from_secs(2);
+
+/// Far more steps than objects, as when they keep changing meanwhile.
+pub(super) fn is_spinning(steps: usize, objects: usize) -> bool {
+    steps > 16 + 8 * objects
+}
 
 impl App {
     pub(super) async fn take_steps(
@@ -54,7 +59,7 @@ impl App {
                 Step::Check(_) | Step::Act(_) => {}
             }
             steps += 1;
-            if steps > 16 + 8 * objects {
+            if is_spinning(steps, objects) {
                 return Ok(Standing::Waiting(None, Some(BREATHER)));
             }
         }
