@@ -1,7 +1,5 @@
 //! A network path that can fail.
 
-use std::future::pending;
-
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
     net::{TcpListener, TcpStream},
@@ -87,7 +85,7 @@ async fn accept(listener: TcpListener, route: Route, history: watch::Receiver<Hi
     }
 }
 
-async fn relay(mut client: TcpStream, route: Route, mut history: watch::Receiver<History>) -> anyhow::Result<()> {
+async fn relay(mut client: TcpStream, route: Route, history: watch::Receiver<History>) -> anyhow::Result<()> {
     let start = *history.borrow();
     if start.now == State::Cut {
         return Ok(());
@@ -99,14 +97,12 @@ async fn relay(mut client: TcpStream, route: Route, mut history: watch::Receiver
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let mut cuts = history.clone();
-    let carry = async {
-        tokio::select! {
-            biased;
-            _ = history.wait_for(|link| start.now == State::Frozen || link.freezes > start.freezes) => {}
-            _ = copy_bidirectional(&mut client, &mut server) => return,
-        }
-        pending().await
-    };
+    let mut copy = std::pin::pin!(copy_bidirectional(&mut client, &mut server));
+    // The borrow lasts for the whole poll, so that nothing is carried once `freeze` has returned.
+    let carry = std::future::poll_fn(|context| match history.borrow() {
+        link if start.now == State::Frozen || link.freezes > start.freezes => std::task::Poll::Pending,
+        _unfrozen => copy.as_mut().poll(context).map(drop),
+    });
     tokio::select! {
         biased;
         _ = cuts.wait_for(|link| link.cuts > start.cuts) => {}
