@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use argosy_kubernetes::ControlOptions;
 use http_body_util::BodyExt;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
@@ -17,7 +18,19 @@ pub(crate) struct Api {
     server: String,
 }
 
+/// A way to one coordinator's API. Requests may run side by side.
+pub(crate) struct Coordinator {
+    server: String,
+}
+
 impl Api {
+    pub(crate) async fn connect(&self, _control: &ControlOptions) -> anyhow::Result<Coordinator> {
+        Ok(Coordinator { server: self.server.clone() })
+    }
+}
+
+impl Coordinator {
+    /// `path` starts with a slash, and may have a query.
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
         let server = &self.server;
         let exchange = async {

@@ -1,13 +1,18 @@
 //! The control cluster's Applications, as commands name and read them.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use argosy_kubernetes::{Client, ControlOptions, Error, ErrorKind, Resource, control::application_resource};
 use argosy_model::{
+    application::{AppKey, Application},
     glob::NameList,
     settings::{ConfigMaps, SettingsReader},
 };
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
+
+use crate::selection::Selection;
+
+const READS_AT_ONCE: usize = 16;
 
 pub(crate) struct Applications {
     client: Client,
@@ -37,9 +42,38 @@ impl Applications {
         first_page.map(drop).map_err(|error| self.explain(error))
     }
 
-    /// Those in the control namespace and the application namespaces, by namespace and name.
-    pub(crate) async fn list(&self) -> anyhow::Result<Vec<Value>> {
-        let (mut pages, mut found) = (self.client.list(&self.resource, self.scope(), None), Vec::new());
+    /// The control cluster.
+    pub(crate) fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// As commands take and print it: bare in the control namespace, `NAMESPACE/NAME` elsewhere.
+    pub(crate) fn display_name(&self, key: &AppKey) -> String {
+        if key.namespace == self.control_namespace { key.name.clone() } else { key.to_string() }
+    }
+
+    /// For a command that acts on them: all if nothing is chosen, and a selector that matches none is an error.
+    pub(crate) async fn select(&self, selection: &Selection) -> anyhow::Result<Vec<Application>> {
+        let found = self.select_raw(selection).await?;
+        if let Some(selector) = &selection.selector {
+            ensure!(!found.is_empty(), "no Application matches {selector:?}; `argosy get -o yaml` shows their labels");
+        }
+        Ok(found.into_iter().map(Application::from_value).collect::<Result<_, _>>()?)
+    }
+
+    /// Each once: in the order of the names, or else by namespace and name. A name that is not found is an error.
+    pub(crate) async fn select_raw(&self, selection: &Selection) -> anyhow::Result<Vec<Value>> {
+        if selection.names.is_empty() {
+            return self.list(selection.selector.as_deref()).await;
+        }
+        let mut seen = std::collections::HashSet::new();
+        let names = selection.names.iter().filter(|name| seen.insert(self.split(name)));
+        stream::iter(names).map(|name| self.find(name)).buffered(READS_AT_ONCE).try_collect().await
+    }
+
+    /// Those in the control namespace and the application namespaces.
+    async fn list(&self, labels: Option<&str>) -> anyhow::Result<Vec<Value>> {
+        let (mut pages, mut found) = (self.client.list(&self.resource, self.scope(), labels), Vec::new());
         while let Some(page) = pages.try_next().await.map_err(|error| self.explain(error))? {
             for item in page.items {
                 let app = decode(&item)?;
@@ -54,10 +88,16 @@ impl Applications {
 
     /// `name` is `NAME` in the control namespace, or `NAMESPACE/NAME`.
     pub(crate) async fn find(&self, name: &str) -> anyhow::Result<Value> {
-        let (namespace, name) = name.split_once('/').unwrap_or((&self.control_namespace, name));
+        let (namespace, name) = self.split(name);
         let found =
             self.client.get(&self.resource, Some(namespace), name).await.map_err(|error| self.explain(error))?;
-        decode(&found.with_context(|| format!("there is no Application {name:?} in the namespace {namespace}"))?)
+        decode(&found.with_context(|| {
+            format!("there is no Application {name:?} in the namespace {namespace}; `argosy get` lists them")
+        })?)
+    }
+
+    fn split<'a>(&'a self, name: &'a str) -> (&'a str, &'a str) {
+        name.split_once('/').unwrap_or((&self.control_namespace, name))
     }
 
     /// One namespace where that will do, since a user may have rights in no other.

@@ -6,6 +6,7 @@ use argosy_model::application::Application;
 use crate::{
     applications::Applications,
     output::{self, View, table},
+    selection::Selection,
 };
 
 /// Of a commit id, as git abbreviates it.
@@ -13,8 +14,8 @@ const SHORT_COMMIT: usize = 7;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// NAME, or NAMESPACE/NAME outside the control namespace [default: all]
-    app: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
 
     /// Output format
     #[arg(short, long, env = "ARGOSY_OUTPUT", value_enum, default_value_t)]
@@ -24,33 +25,30 @@ pub(crate) struct Options {
     control: ControlOptions,
 }
 
-pub(crate) async fn run(Options { app, output, control }: Options) -> anyhow::Result<()> {
+pub(crate) async fn run(Options { selection, output, control }: Options) -> anyhow::Result<()> {
     let applications = Applications::connect(&control).await?;
-    match (app, output.format()) {
-        (Some(name), Some(format)) => format.print(&applications.find(&name).await?),
-        (None, Some(format)) => format.print_list(&applications.list().await?),
-        (Some(name), None) => {
-            output::print(&details(&Application::from_value(applications.find(&name).await?)?, &control.namespace))
-        }
-        (None, None) => {
-            let apps: Vec<_> =
-                applications.list().await?.into_iter().map(Application::from_value).collect::<Result<_, _>>()?;
-            if apps.is_empty() {
-                eprintln!("There are no Applications in the namespace {}.", control.namespace);
-            }
-            output::print(&overview(&apps, &control.namespace))
-        }
+    let found = applications.select_raw(&selection).await?;
+    let is_single = selection.single().is_some();
+    if let Some(format) = output.format() {
+        return if is_single { format.print(&found[0]) } else { format.print_list(&found) };
     }
+    let apps: Vec<_> = found.into_iter().map(Application::from_value).collect::<Result<_, _>>()?;
+    match &selection.selector {
+        _ if !apps.is_empty() => {}
+        Some(selector) => eprintln!("No Application matches {selector:?}."),
+        None => eprintln!("There are no Applications in the namespace {}.", control.namespace),
+    }
+    output::print(&if is_single { details(&apps[0], &applications) } else { overview(&apps, &applications) })
 }
 
-fn overview(apps: &[Application], control_namespace: &str) -> String {
+fn overview(apps: &[Application], applications: &Applications) -> String {
     let row = |app: &Application| {
         let (destination, status) = (&app.spec.destination, &app.status);
         let revisions = status.sync.iter().flat_map(|sync| sync.all_revisions()).map(|revision| abbreviated(revision));
         let mut conditions: Vec<_> = status.conditions.iter().map(|condition| condition.kind.as_str()).collect();
         conditions.dedup();
         [
-            if app.metadata.namespace == control_namespace { app.metadata.name.clone() } else { app.key().to_string() },
+            applications.display_name(&app.key()),
             if destination.name.is_empty() { &destination.server } else { &destination.name }.clone(),
             destination.namespace.clone(),
             format!("{:?}", status.sync_code()),
@@ -66,7 +64,7 @@ fn overview(apps: &[Application], control_namespace: &str) -> String {
     )
 }
 
-fn details(app: &Application, control_namespace: &str) -> String {
+fn details(app: &Application, applications: &Applications) -> String {
     let status = &app.status;
     let resources = status.resources.iter().map(|resource| {
         let health = resource.health.as_ref();
@@ -83,7 +81,7 @@ fn details(app: &Application, control_namespace: &str) -> String {
     let conditions = status.conditions.iter().map(|condition| [condition.kind.clone(), condition.message.clone()]);
     let fault = app.malformed.iter().map(|fault| ["Malformed".to_owned(), fault.clone()]);
     let mut sections = vec![
-        overview(std::slice::from_ref(app), control_namespace),
+        overview(std::slice::from_ref(app), applications),
         table(["KIND", "NAMESPACE", "NAME", "SYNC", "HEALTH", "MESSAGE"], resources),
         table(["FROM", "MESSAGE"], operation.chain(conditions).chain(fault)),
     ];

@@ -6,14 +6,20 @@ mod crds;
 mod generate;
 mod get;
 mod output;
+mod progress;
 mod render;
+mod selection;
 mod shards;
+mod style;
 mod up;
+mod verdict;
 mod why;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::verdict::Verdict;
 
 /// The exit status of an error, as opposed to 1 for a verdict such as "differs". Clap uses it for bad flags too.
 const ERROR: u8 = 2;
@@ -53,20 +59,20 @@ enum Command {
 }
 
 impl Command {
-    async fn run(self) -> anyhow::Result<()> {
-        match self {
-            Self::Crds(options) => crds::run(&options),
-            Self::Render(options) => render::run(options).await,
-            Self::Generate(options) => generate::run(options).await,
-            Self::RepoServer(options) => argosy_repo_server::run(*options).await,
-            Self::Coordinator(options) => argosy_coordinator::run(*options).await,
-            Self::Controller(options) => argosy_controller::run(*options).await,
-            Self::Get(options) => get::run(options).await,
-            Self::Shards(options) => shards::run(options).await,
-            Self::Why(options) => why::run(options).await,
-            Self::Up(options) => up::run(options).await,
-            Self::Jsonnet { job } => argosy_repo_server::evaluate_jsonnet(&job),
-        }
+    async fn run(self) -> anyhow::Result<Verdict> {
+        Ok(match self {
+            Self::Crds(options) => crds::run(&options)?.into(),
+            Self::Render(options) => render::run(options).await?.into(),
+            Self::Generate(options) => generate::run(options).await?.into(),
+            Self::RepoServer(options) => argosy_repo_server::run(*options).await?.into(),
+            Self::Coordinator(options) => argosy_coordinator::run(*options).await?.into(),
+            Self::Controller(options) => argosy_controller::run(*options).await?.into(),
+            Self::Get(options) => get::run(options).await?.into(),
+            Self::Shards(options) => shards::run(options).await?.into(),
+            Self::Why(options) => why::run(options).await?.into(),
+            Self::Up(options) => up::run(options).await?.into(),
+            Self::Jsonnet { job } => argosy_repo_server::evaluate_jsonnet(&job)?.into(),
+        })
     }
 }
 
@@ -80,7 +86,7 @@ fn main() -> ExitCode {
         outcome
     });
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(verdict) => verdict.into(),
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::from(ERROR)

@@ -6,6 +6,11 @@ use anyhow::Context;
 use comfy_table::{Table, presets};
 use serde::Serialize;
 
+use crate::style::{self, paint};
+
+/// The columns whose words are coloured.
+const STATE_COLUMNS: [&str; 5] = ["SYNC", "HEALTH", "OPERATION", "RESULT", "STATE"];
+
 /// The `-o` of a command that prints manifests.
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -56,12 +61,32 @@ impl View {
 pub(crate) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     // A cell comes from a cluster, and must not steer the terminal. An empty one would shift the columns for `awk`.
     let cell = |text: String| if text.is_empty() { "-".to_owned() } else { text.replace(char::is_control, " ") };
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(cell)).collect();
+    if rows.is_empty() {
+        return String::new();
+    }
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows.into_iter().map(|row| row.map(cell)));
+    table.load_style(presets::NOTHING).set_header(header).add_rows(&rows);
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
+    let mut lines = table.lines();
+    let heading = lines.next().map(|line| paint(style::HEADING, line.trim_end()));
+    let body = lines.zip(&rows).map(|(line, row)| with_colours(line.trim_end(), &header, row));
+    heading.into_iter().chain(body).map(|line| line + "\n").collect()
+}
+
+/// After the layout, which would count escapes as text.
+fn with_colours(mut line: &str, header: &[&str], row: &[String]) -> String {
+    let mut coloured = String::new();
+    for (column, cell) in header.iter().zip(row) {
+        let cell = cell.trim();
+        let Some((gap, rest)) = line.split_once(cell) else { break };
+        let style = if STATE_COLUMNS.contains(column) { style::of_state(cell) } else { anstyle::Style::new() };
+        coloured.extend([gap, &paint(style, cell)]);
+        line = rest;
+    }
+    coloured + line
 }
 
 fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
@@ -77,6 +102,12 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
+/// Tests may run on a terminal.
+#[cfg(test)]
+pub(crate) fn plain(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -84,7 +115,7 @@ mod tests {
     #[test]
     fn a_row_is_one_line_with_no_gaps_and_no_escapes() {
         let rows = [["", "two\nlines"], ["long", "\x1b[2J"]].map(|row| row.map(String::from));
-        assert_eq!(table(["A", "B"], rows), "A     B\n-     two lines\nlong   [2J\n");
+        assert_eq!(plain(&table(["A", "B"], rows)), "A     B\n-     two lines\nlong   [2J\n");
         assert_eq!(table(["A"], []), "");
     }
 }

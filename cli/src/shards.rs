@@ -23,11 +23,11 @@ pub(crate) struct Options {
     api: Api,
 
     #[command(flatten)]
-    _control: ControlOptions,
+    control: ControlOptions,
 }
 
-pub(crate) async fn run(Options { slots, output, api, .. }: Options) -> anyhow::Result<()> {
-    let Overview { shards, .. } = api.get(SHARDS_PATH).await?;
+pub(crate) async fn run(Options { slots, output, api, control }: Options) -> anyhow::Result<()> {
+    let Overview { shards, .. } = api.connect(&control).await?.get(SHARDS_PATH).await?;
     if let Some(format) = output.format() {
         return format.print_list(&shards);
     }
@@ -90,6 +90,6 @@ mod tests {
             Watches { cluster: "https://edge".into(), group: String::new(), wanted: 3, granted: 1, polled: 2 };
         let shard = Shard { watches: Some(vec![watches]), ..Shard::default() };
         let expected = "CLUSTER       GROUP  WANTED  GRANTED  POLLED\nhttps://edge  core   6       2        4\n";
-        assert_eq!(watch_table(&[shard.clone(), shard, Shard::default()]), expected);
+        assert_eq!(output::plain(&watch_table(&[shard.clone(), shard, Shard::default()])), expected);
     }
 }

@@ -25,6 +25,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(Options { app, output, api, control }: Options) -> anyhow::Result<()> {
+    let api = api.connect(&control).await?;
     let Some(app) = app else {
         let ranking: Ranking = api.get(NOISE_PATH).await?;
         ranking.silent_shards.iter().for_each(|shard| eprintln!("The shard {shard} does not answer."));
