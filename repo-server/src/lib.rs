@@ -35,7 +35,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use argosy_model::versions;
-use argosy_proto::repo::repo_server_server::RepoServerServer;
+use argosy_proto::repo::repo_server_server::{RepoServer, RepoServerServer};
 use argosy_service::{Role, Service};
 use tonic::service::Routes;
 
@@ -43,11 +43,12 @@ pub use crate::browser::Browser;
 use crate::cache::{Cache, Endpoint, SharedCache};
 pub use crate::jsonnet::evaluate_jsonnet;
 pub use crate::options::{Options, PluginOptions};
-use crate::renderer::Renderer;
+use crate::renderer::{Renderer, Settings};
 pub use crate::standalone::Standalone;
 
 /// An Application holds at most 1.5 MB, and the list of a cluster's APIs can be as long.
 const REQUEST_BYTES: usize = 16 << 20;
+const EMBEDDED_CACHE_BYTES: u64 = 128 << 20;
 
 /// Serves until the process is told to stop.
 pub async fn run(options: Options) -> anyhow::Result<()> {
@@ -76,6 +77,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         Ok(())
     };
     service.run(routes, axum::Router::new(), until_stopped).await
+}
+
+/// A repo-server with the service's defaults, for a command to call in its own process. `folder` must be its alone.
+pub fn embedded(folder: &Path, plugins: &PluginOptions) -> anyhow::Result<impl RepoServer + use<>> {
+    let mut settings = Settings::default();
+    plugins.apply(&mut settings)?;
+    Ok(Renderer::new(folder, settings, Cache::new(EMBEDDED_CACHE_BYTES, None))?)
 }
 
 fn connect_redis(url: &str, options: &Options) -> anyhow::Result<SharedCache> {

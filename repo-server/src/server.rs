@@ -24,6 +24,7 @@ impl RepoServer for Renderer {
         let repository = repository.unwrap_or_default();
         let mut resolutions = Vec::new();
         let mut listings = Vec::new();
+        let asks_for_head = targets.iter().any(|target| target.revision == "HEAD");
         for target in targets {
             let outcome = match Renderer::resolve(self, &repository, &target, freshness).await {
                 Ok((revision, listed)) => {
@@ -35,7 +36,9 @@ impl RepoServer for Renderer {
             resolutions.push(Resolution { outcome: Some(outcome) });
         }
         let listing_age_ms = listings.iter().min().map_or(0, |began| began.elapsed().as_millis() as u64);
-        Ok(Response::new(ResolveResponse { resolutions, listing_age_ms }))
+        let remote = if asks_for_head { self.repositories.remote(&repository).await.ok() } else { None };
+        let default_branch = remote.and_then(|remote| remote.default_branch()).unwrap_or_default();
+        Ok(Response::new(ResolveResponse { resolutions, listing_age_ms, default_branch }))
     }
 
     type BrowseStream = BoxStream<'static, Result<BrowseResponse, Status>>;

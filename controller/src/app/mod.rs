@@ -10,9 +10,9 @@ mod operation;
 mod orphans;
 mod patience;
 mod record;
-mod scene;
+pub(crate) mod scene;
 mod steps;
-mod target;
+pub(crate) mod target;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -14,30 +14,26 @@ use argosy_model::source::Source;
 use jiff::Timestamp;
 
 use super::App;
-use crate::cluster::{Cluster, View, Writer};
+use crate::cluster::{Cluster, Clusters, View, Writer};
 use crate::pen::Pen;
 
 const MIGRATION_MANAGER: &str = "argocd.argoproj.io/client-side-apply-migration-manager";
 
-pub(super) struct Scene {
-    pub(super) config: Arc<Config>,
-    pub(super) project: Arc<Project>,
-    pub(super) registration: Arc<cluster::Cluster>,
-    pub(super) cluster: Arc<Cluster>,
+pub(crate) struct Scene {
+    pub(crate) config: Arc<Config>,
+    pub(crate) project: Arc<Project>,
+    pub(crate) registration: Arc<cluster::Cluster>,
+    pub(crate) cluster: Arc<Cluster>,
     /// The application's name in tracking ids.
-    pub(super) instance: String,
+    pub(crate) instance: String,
 }
 
 impl App {
-    /// For a comparison or a sync, which the project must permit in full.
     pub(super) fn admit(&mut self, app: &Application) -> Result<Scene, Vec<Problem>> {
-        let admitted = check_spec(app).and_then(|()| {
-            let (project, registration) = self.locate(app).map_err(|reason| vec![reason])?;
-            project::check(&project, app, &registration, &self.config.namespace, &self.config.repositories)?;
-            self.enter(app, project, registration).map_err(|reason| vec![reason])
-        });
+        let admitted = Scene::admit(&self.config, &self.shard.clusters, app);
+        self.cluster = admitted.as_ref().ok().map(|scene| scene.cluster.clone());
         admitted.map_err(|reasons| {
-            (self.following, self.view, self.cluster, self.orphans) = (None, None, None, None);
+            (self.following, self.view, self.orphans) = (None, None, None);
             reasons.into_iter().map(|reason| ProblemKind::InvalidSpecError.because(reason)).collect()
         })
     }
@@ -47,30 +43,18 @@ impl App {
         if let Some(reason) = &app.malformed {
             return Err(reason.clone());
         }
-        let (project, registration) = self.locate(app)?;
+        let (project, registration) = locate(&self.config, app)?;
         project::permits_home(&project, &app.metadata.namespace, &self.config.namespace)?;
-        self.enter(app, project, registration)
+        let scene = Scene::enter(&self.config, &self.shard.clusters, app, project, registration)?;
+        self.cluster = Some(scene.cluster.clone());
+        Ok(scene)
     }
+}
 
-    fn locate(&self, app: &Application) -> Result<(Arc<Project>, Arc<cluster::Cluster>), String> {
-        let project = self.config.project(app.spec.project_name()).map_err(|error| error.to_string())?;
-        let registration = self.config.clusters.resolve(&app.spec.destination).map_err(|error| error.to_string())?;
-        Ok((project, registration.clone()))
-    }
-
-    fn enter(
-        &mut self,
-        app: &Application,
-        project: Arc<Project>,
-        registration: Arc<cluster::Cluster>,
-    ) -> Result<Scene, String> {
-        let cluster = self.shard.clusters.connect(&registration, &self.config);
-        let cluster = cluster
-            .map_err(|error| format!("the cluster Secret {:?} cannot be used: {error}", registration.secret_name))?;
-        self.cluster = Some(cluster.clone());
-        let instance = app.key().instance_name(&self.config.namespace);
-        Ok(Scene { config: self.config.clone(), project, registration, cluster, instance })
-    }
+fn locate(config: &Config, app: &Application) -> Result<(Arc<Project>, Arc<cluster::Cluster>), String> {
+    let project = config.project(app.spec.project_name()).map_err(|error| error.to_string())?;
+    let registration = config.clusters.resolve(&app.spec.destination).map_err(|error| error.to_string())?;
+    Ok((project, registration.clone()))
 }
 
 fn check_spec(app: &Application) -> Result<(), Vec<String>> {
@@ -98,21 +82,43 @@ fn check_spec(app: &Application) -> Result<(), Vec<String>> {
 }
 
 impl Scene {
-    pub(super) fn permits(&self, key: &ResourceKey) -> Result<(), String> {
+    /// For a comparison or a sync, which the project must permit in full.
+    pub(crate) fn admit(config: &Arc<Config>, clusters: &Clusters, app: &Application) -> Result<Self, Vec<String>> {
+        check_spec(app)?;
+        let (project, registration) = locate(config, app).map_err(|reason| vec![reason])?;
+        project::check(&project, app, &registration, &config.namespace, &config.repositories)?;
+        Self::enter(config, clusters, app, project, registration).map_err(|reason| vec![reason])
+    }
+
+    fn enter(
+        config: &Arc<Config>,
+        clusters: &Clusters,
+        app: &Application,
+        project: Arc<Project>,
+        registration: Arc<cluster::Cluster>,
+    ) -> Result<Self, String> {
+        let cluster = clusters.connect(&registration, config);
+        let cluster = cluster
+            .map_err(|error| format!("the cluster Secret {:?} cannot be used: {error}", registration.secret_name))?;
+        let instance = app.key().instance_name(&config.namespace);
+        Ok(Self { config: config.clone(), project, registration, cluster, instance })
+    }
+
+    pub(crate) fn permits(&self, key: &ResourceKey) -> Result<(), String> {
         project::permits_resource(&self.project, &self.registration, key)
     }
 
     /// Why nothing may be synced, although a comparison is possible.
-    pub(super) fn obstacle(&self, app: &Application) -> Option<String> {
+    pub(crate) fn obstacle(&self, app: &Application) -> Option<String> {
         self.config.settings.blocking_error().map(str::to_owned).or_else(|| project::unsupported(&self.project, app))
     }
 
-    pub(super) fn windows(&self, app: &Application, at: Timestamp) -> Result<Windows, String> {
+    pub(crate) fn windows(&self, app: &Application, at: Timestamp) -> Result<Windows, String> {
         project::windows(&self.project, app, &self.registration, at)
     }
 
     /// The identity for writes and dry-runs: with impersonation on, the project's service account.
-    pub(super) fn client(&self, app: &Application) -> Result<Client, String> {
+    pub(crate) fn client(&self, app: &Application) -> Result<Client, String> {
         let user =
             project::impersonated_user(self.config.settings.impersonation, &self.project, app, &self.registration)?;
         Ok(user.map_or_else(|| self.cluster.client.clone(), |user| self.cluster.client.impersonating(&user)))

@@ -18,27 +18,30 @@ use argosy_model::status::SyncCode;
 use super::scene::Scene;
 use crate::cluster::{Aim, Effort, View};
 use crate::inbox::Inbox;
-use crate::queue::{Priority, in_turn};
+use crate::queue::{Gate, Priority, in_turn};
 use crate::shard::Shard;
-use crate::sources::{RenderInput, Rendered};
+use crate::sources::{RenderInput, Rendered, Sources};
 use crate::trouble::Trouble;
 
 /// Discovery that is this young counts as current, so that many applications share one request.
 const RECENT: Duration = Duration::from_millis(200);
 
+/// Whom to ask for manifests, and where to wait for a turn.
+type Renderer<'a> = (&'a Sources, &'a Gate);
+
 #[derive(Clone, Default)]
-pub(super) struct Target {
+pub(crate) struct Target {
     rendering: Option<Arc<Rendering>>,
     placed: Option<Arc<(Basis, Arc<Desired>)>>,
 }
 
 /// What to render.
 #[derive(Clone, Copy)]
-pub(super) struct Order<'a> {
-    pub(super) sources: &'a [Source],
-    pub(super) revisions: &'a [String],
-    pub(super) hard: bool,
-    pub(super) priority: Priority,
+pub(crate) struct Order<'a> {
+    pub(crate) sources: &'a [Source],
+    pub(crate) revisions: &'a [String],
+    pub(crate) hard: bool,
+    pub(crate) priority: Priority,
 }
 
 struct Rendering {
@@ -75,50 +78,60 @@ impl<T> PartialEq for Same<T> {
 }
 
 impl Target {
-    pub(super) async fn load(
+    pub(crate) async fn load(
         &mut self,
         shard: &Shard,
         scene: &Scene,
         app: &Application,
         order: Order<'_>,
     ) -> Result<Arc<Desired>, Trouble> {
+        self.load_from((&shard.sources, &shard.renders), scene, app, order).await
+    }
+
+    pub(crate) async fn load_from(
+        &mut self,
+        renderer: Renderer<'_>,
+        scene: &Scene,
+        app: &Application,
+        order: Order<'_>,
+    ) -> Result<Arc<Desired>, Trouble> {
         let discovery = discover(scene, None).await?;
-        let rendered_anew = self.render(shard, scene, app, order, &discovery).await?;
+        let rendered_anew = self.render(renderer, scene, app, order, &discovery).await?;
         let desired = self.place(scene, app, &discovery)?;
         let lacks_kind = desired.manifests.iter().any(|each| !serves(&discovery, &each.key, &each.version));
         if !(lacks_kind || rendered_anew && self.uses_capabilities()) {
             return Ok(desired);
         }
         let discovery = discover(scene, Some(RECENT)).await?;
-        self.render(shard, scene, app, Order { hard: false, ..order }, &discovery).await?;
+        self.render(renderer, scene, app, Order { hard: false, ..order }, &discovery).await?;
         self.place(scene, app, &discovery)
     }
 
     /// The manifests of the last render that worked, or none. They say where to look, never what should be there.
-    pub(super) async fn last_known(&mut self, scene: &Scene, app: &Application) -> Result<Arc<Desired>, Trouble> {
+    pub(crate) async fn last_known(&mut self, scene: &Scene, app: &Application) -> Result<Arc<Desired>, Trouble> {
         Ok(self.place(scene, app, &discover(scene, None).await?).unwrap_or_default())
     }
 
-    pub(super) fn is_loaded(&self) -> bool {
+    pub(crate) fn is_loaded(&self) -> bool {
         self.rendering.is_some()
     }
 
-    pub(super) fn has(&self, desired: &Desired) -> bool {
+    pub(crate) fn has(&self, desired: &Desired) -> bool {
         self.placed.as_ref().is_some_and(|placed| placed.1.digest == desired.digest)
     }
 
-    pub(super) fn source_types(&self) -> Vec<String> {
+    pub(crate) fn source_types(&self) -> Vec<String> {
         self.rendering.iter().flat_map(|each| &each.rendered.sources).map(|source| source.source_type.clone()).collect()
     }
 
-    pub(super) fn uses_capabilities(&self) -> bool {
+    pub(crate) fn uses_capabilities(&self) -> bool {
         self.rendering.iter().flat_map(|each| &each.rendered.sources).any(|source| source.uses_capabilities)
     }
 
     /// Returns whether it had to.
     async fn render(
         &mut self,
-        shard: &Shard,
+        (repo_servers, renders): Renderer<'_>,
         scene: &Scene,
         app: &Application,
         order: Order<'_>,
@@ -147,9 +160,9 @@ impl Target {
                 api_versions: &discovery.api_versions(),
                 hard,
             };
-            shard.sources.render(input, self.rendering.as_ref().map(|last| &last.rendered)).await
+            repo_servers.render(input, self.rendering.as_ref().map(|last| &last.rendered)).await
         };
-        let rendered = in_turn(&shard.renders, None, priority, render).await;
+        let rendered = in_turn(renders, None, priority, render).await;
         self.rendering = Some(Arc::new(Rendering {
             sources: sources.to_vec(),
             revisions: revisions.to_vec(),
@@ -194,7 +207,7 @@ impl Target {
 }
 
 /// With no `max_age`, whatever is known will do.
-pub(super) async fn discover(scene: &Scene, max_age: Option<Duration>) -> Result<Arc<Discovery>, Trouble> {
+pub(crate) async fn discover(scene: &Scene, max_age: Option<Duration>) -> Result<Arc<Discovery>, Trouble> {
     let catalog = &scene.cluster.catalog;
     let discovery = match max_age {
         Some(max_age) => catalog.revalidate(max_age).await,
@@ -208,17 +221,17 @@ fn serves(discovery: &Discovery, key: &ResourceKey, version: &str) -> bool {
 }
 
 /// One look at the cluster.
-pub(super) struct Look<'a> {
-    pub(super) scene: &'a Scene,
-    pub(super) app: &'a Application,
-    pub(super) desired: &'a Desired,
-    pub(super) uses_capabilities: bool,
-    pub(super) with_hooks: bool,
-    pub(super) effort: Effort<'a>,
+pub(crate) struct Look<'a> {
+    pub(crate) scene: &'a Scene,
+    pub(crate) app: &'a Application,
+    pub(crate) desired: &'a Desired,
+    pub(crate) uses_capabilities: bool,
+    pub(crate) with_hooks: bool,
+    pub(crate) effort: Effort<'a>,
 }
 
 impl Look<'_> {
-    pub(super) async fn through<'v>(
+    pub(crate) async fn through<'v>(
         self,
         view: &'v mut Option<View>,
         inbox: &Arc<Inbox>,

@@ -1,20 +1,17 @@
 //! A set's Applications, generated once and outside any shard.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use argosy_generators::set::ApplicationSet;
 use argosy_generators::{Answers, Generation, Notes, Query, Surroundings, generate};
-use argosy_kubernetes::control::{Config, watch_config};
-use argosy_kubernetes::{Client, ControlOptions};
+use argosy_kubernetes::ControlOptions;
+use argosy_kubernetes::control::Config;
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 use super::outside::Round;
 use super::{Git, Sets};
-
-const PATIENCE: Duration = Duration::from_secs(15);
+use crate::one_shot::connect;
 
 /// The control cluster is asked only if a generator needs it, and then its settings hold too. Nothing is written.
 pub async fn generate_once(
@@ -56,14 +53,4 @@ pub async fn generate_once(
         Ok(app)
     };
     generated.applications.values().map(|json| whole(json)).collect()
-}
-
-async fn connect(options: &ControlOptions) -> anyhow::Result<(Client, Arc<Config>)> {
-    let (client, stop) = (options.connect().await?, CancellationToken::new());
-    let _stop_watching = stop.clone().drop_guard();
-    argosy_kubernetes::server_version(&client).await?;
-    let config = tokio::time::timeout(PATIENCE, watch_config(&client, options, stop)).await.ok().flatten();
-    let config =
-        config.with_context(|| format!("cannot list the settings, Secrets and projects in {}", options.namespace))?;
-    Ok((client, config.borrow().clone()))
 }

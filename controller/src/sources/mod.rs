@@ -2,6 +2,7 @@
 
 mod answers;
 mod browse;
+mod embedded;
 mod events;
 mod following;
 mod poll;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,11 +11,13 @@ use argosy_model::repository::normalize_url;
 use argosy_proto::repo::render_response::Part;
 use argosy_proto::repo::repo_server_client::RepoServerClient;
 use argosy_proto::repo::{
-    BrowseRequest, Failure, Found, RenderRequest, Repository, ResolveRequest, ResolveResponse, Summary, browse_response,
+    BrowseRequest, BrowseResponse, Failure, Found, RenderRequest, RenderResponse, Repository, ResolveRequest,
+    ResolveResponse, Summary, browse_response,
 };
 use argosy_service::{Backoff, Dialer};
 use bytes::Bytes;
 use futures::future::{BoxFuture, join_all};
+use futures::{Stream, TryStreamExt};
 use parking_lot::Mutex;
 use tokio::net::lookup_host;
 use tokio::sync::Semaphore;
@@ -80,14 +83,7 @@ impl RepoServers for Replicas {
         Box::pin(async move {
             let (url, request) = (url_of(request.repository.as_ref()), &request);
             let receive = |mut client: RepoServerClient<Channel>| async move {
-                let (mut stream, mut all) = (client.browse(request.clone()).await?.into_inner(), Vec::new());
-                while let Some(response) = stream.message().await? {
-                    match response.part.ok_or_else(|| Status::unimplemented("a reply of an unknown kind"))? {
-                        browse_response::Part::Found(found) => all.push(found),
-                        browse_response::Part::Failure(failure) => return Ok(Err(failure.into())),
-                    }
-                }
-                Ok(Ok(all))
+                gather_found(client.browse(request.clone()).await?.into_inner()).await
             };
             self.call(&url, RENDER_DEADLINE, receive).await?
         })
@@ -222,9 +218,25 @@ fn url_of(repository: Option<&Repository>) -> String {
 }
 
 async fn receive_render(mut client: RepoServerClient<Channel>, request: RenderRequest) -> Result<Reply, Status> {
-    let mut stream = client.render(request).await?.into_inner();
-    let (mut reply, mut chunks) = (None, Vec::new());
-    while let Some(message) = stream.message().await? {
+    gather_render(client.render(request).await?.into_inner()).await
+}
+
+pub(super) async fn gather_found(
+    stream: impl Stream<Item = Result<BrowseResponse, Status>>,
+) -> Result<Result<Vec<Found>, SourceError>, Status> {
+    let (mut stream, mut all) = (pin!(stream), Vec::new());
+    while let Some(response) = stream.try_next().await? {
+        match response.part.ok_or_else(|| Status::unimplemented("a reply of an unknown kind"))? {
+            browse_response::Part::Found(found) => all.push(found),
+            browse_response::Part::Failure(failure) => return Ok(Err(failure.into())),
+        }
+    }
+    Ok(Ok(all))
+}
+
+pub(super) async fn gather_render(stream: impl Stream<Item = Result<RenderResponse, Status>>) -> Result<Reply, Status> {
+    let (mut stream, mut reply, mut chunks) = (pin!(stream), None, Vec::new());
+    while let Some(message) = stream.try_next().await? {
         match message.part {
             Some(Part::Failure(failure)) => reply = Some(Reply::Failed(failure)),
             Some(Part::CapabilitiesNeeded(_)) => reply = Some(Reply::CapabilitiesNeeded),

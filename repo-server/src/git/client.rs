@@ -95,7 +95,7 @@ impl Client {
 
     pub(super) async fn list(&self) -> Result<Vec<u8>> {
         let mut call = Call::new(&self.host, &self.host.blank);
-        call.command.args(["ls-remote", "--", self.url()]);
+        call.command.args(["ls-remote", "--symref", "--", self.url()]);
         self.run("ls-remote", call, self.host.settings.timeout.min(LISTING_TIME)).await
     }
 

@@ -8,8 +8,11 @@ use gix::hash::Prefix;
 use crate::failure::{Failure, Result};
 use crate::versions::{self, Range};
 
-/// Commits by full ref name.
-pub(super) struct Listing(BTreeMap<Box<str>, ObjectId>);
+pub(super) struct Listing {
+    /// Commits by full ref name.
+    refs: BTreeMap<Box<str>, ObjectId>,
+    pub(super) default_branch: Option<String>,
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Found {
@@ -18,14 +21,20 @@ pub(super) enum Found {
 }
 
 impl Listing {
-    /// Reads the output of `git ls-remote`, where an annotated tag is followed by its commit, as `NAME^{}`.
+    /// Reads the output of `git ls-remote --symref`, where an annotated tag is followed by its commit, as `NAME^{}`.
     pub(super) fn parse(output: &[u8]) -> Result<Self> {
-        let mut refs = BTreeMap::new();
+        let (mut refs, mut default_branch) = (BTreeMap::new(), None);
         for (id, name) in String::from_utf8_lossy(output).lines().filter_map(|line| line.split_once('\t')) {
+            if let Some(target) = id.strip_prefix("ref: ") {
+                if name == "HEAD" {
+                    default_branch = target.strip_prefix("refs/heads/").map(str::to_owned);
+                }
+                continue;
+            }
             let id = commit_id(id).ok_or_else(|| Failure::unsupported("a repository with SHA-256 object ids"))?;
             refs.insert(name.trim_end_matches("^{}").into(), id);
         }
-        Ok(Self(refs))
+        Ok(Self { refs, default_branch })
     }
 
     pub(super) fn find(&self, revision: &str, tag_prefix: &str) -> Result<Found> {
@@ -41,7 +50,7 @@ impl Listing {
         };
         let named = ["", "refs/heads/", "refs/tags/", "refs/", "refs/remotes/"]
             .iter()
-            .find_map(|prefix| self.0.get(format!("{prefix}{revision}").as_str()));
+            .find_map(|prefix| self.refs.get(format!("{prefix}{revision}").as_str()));
         if let Some(commit) = named {
             return Ok(Found::Commit(*commit));
         }
@@ -56,8 +65,8 @@ impl Listing {
 
     fn highest_tag(&self, range: &Range, tag_prefix: &str) -> Option<ObjectId> {
         let prefix = format!("refs/tags/{tag_prefix}");
-        let version = range.highest(self.0.keys().filter_map(|name| name.strip_prefix(&prefix)))?;
-        self.0.get(format!("{prefix}{version}").as_str()).copied()
+        let version = range.highest(self.refs.keys().filter_map(|name| name.strip_prefix(&prefix)))?;
+        self.refs.get(format!("{prefix}{version}").as_str()).copied()
     }
 }
 

@@ -95,6 +95,11 @@ impl Remote {
         Ok((commit, Some(began)))
     }
 
+    /// The branch that HEAD named in the latest listing.
+    pub(crate) fn default_branch(&self) -> Option<String> {
+        self.state.lock().listed.as_ref()?.refs.default_branch.clone()
+    }
+
     /// The files of a revision that `resolve` gave.
     pub(crate) async fn snapshot(self: &Arc<Self>, revision: &str) -> Result<Snapshot> {
         let commit = listing::commit_id(revision).ok_or_else(|| listing::unknown(revision))?;

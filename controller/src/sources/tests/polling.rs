@@ -55,6 +55,7 @@ impl HostState {
         Ok(ResolveResponse {
             resolutions: resolutions.map(|outcome| Resolution { outcome: Some(outcome) }).collect(),
             listing_age_ms: time.elapsed().as_millis() as u64,
+            ..ResolveResponse::default()
         })
     }
 }

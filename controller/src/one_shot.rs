@@ -1,0 +1,186 @@
+//! A shard's access to the fleet, for a command that looks once: no Lease, no slot and no watch on a destination.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use argosy_engine::desired::Desired;
+use argosy_engine::health::Library;
+use argosy_kubernetes::control::{AppHeader, AppObject, Config, application_resource, watch_config};
+use argosy_kubernetes::{Client, ControlOptions, Discovery, Error, Resource, Selector};
+use argosy_model::application::Application;
+use argosy_model::glob::NameList;
+use argosy_model::source::Source;
+use argosy_proto::repo::repo_server_server::RepoServer;
+use argosy_service::{Dialer, TlsOptions};
+use futures::TryStreamExt;
+use futures::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::app::scene::Scene;
+use crate::app::target::{Order, Target, discover};
+use crate::budget::Budget;
+use crate::cluster::{Cluster, Clusters};
+use crate::queue::{Gate, Priority};
+use crate::sources::{SourceError, Sources};
+use crate::trouble::Trouble;
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct OneShotOptions {
+    #[command(flatten)]
+    control: ControlOptions,
+
+    /// Render on this repo-server, with its tools and plugins. May be repeated [default: render in this process]
+    #[arg(long = "repo-server", env = "ARGOSY_REPO_SERVER", value_name = "HOST:PORT", value_delimiter = ',')]
+    repo_servers: Vec<String>,
+
+    #[command(flatten)]
+    tls: TlsOptions,
+}
+
+/// It sees one configuration, and each revision at one commit, for as long as it lives.
+pub struct OneShot {
+    pub(crate) control: Client,
+    pub(crate) config: Arc<Config>,
+    pub(crate) sources: Sources,
+    clusters: Arc<Clusters>,
+    renders: Gate,
+    /// By project, URL, chart, tag prefix and target revision.
+    revisions: Memo<[String; 5], Result<String, SourceError>>,
+    /// By server. A cluster that is away is waited for once, and one that answers stays connected.
+    reached: Memo<String, Result<Arc<Cluster>, Trouble>>,
+}
+
+/// An application's manifests, and the way to its cluster.
+pub struct Placed {
+    /// Who writes for the application: with impersonation on, its project's service account.
+    pub client: Client,
+    pub discovery: Arc<Discovery>,
+    pub desired: Arc<Desired>,
+}
+
+impl OneShot {
+    /// `embedded` renders, unless the options name repo-servers.
+    pub async fn start(
+        options: &OneShotOptions,
+        embedded: impl RepoServer,
+        health_dir: Option<&Path>,
+    ) -> anyhow::Result<Self> {
+        let health_library = health_dir.map(Library::load).transpose().context("--health-dir")?;
+        let dialer = Dialer::new(&options.tls)?;
+        for repo_server in &options.repo_servers {
+            dialer.channel(repo_server).context("--repo-server")?;
+        }
+        let (control, config) = connect(&options.control).await.context("cannot read the control cluster")?;
+        let (_, frozen) = watch::channel(config.clone());
+        let sources = match options.repo_servers.clone() {
+            names if names.is_empty() => Sources::embedded(embedded, frozen.clone()),
+            names => Sources::new(names, dialer, frozen.clone(), CancellationToken::new()),
+        };
+        // This budget has no coordinator and so grants nothing: every kind is listed.
+        let clusters = Clusters::new(control.clone(), Budget::default(), frozen, health_library);
+        let (revisions, reached) = (Memo::new(), Memo::new());
+        Ok(Self { control, config, sources, clusters, renders: Gate::for_shard(), revisions, reached })
+    }
+
+    /// Every Application in the namespaces that may hold some, whoever manages it.
+    pub async fn applications(&self) -> anyhow::Result<Vec<AppObject>> {
+        let listed = self.list(&application_resource(), &self.config.settings.application_namespaces).await;
+        listed.context("cannot list the Applications")
+    }
+
+    /// The objects of the control namespace and of those that match `further`.
+    pub(crate) async fn list(&self, resource: &Resource, further: &NameList) -> Result<Vec<AppObject>, Error> {
+        let home = self.config.namespace.as_str();
+        let pages = self.control.list(resource, further.is_empty().then_some(home), Selector::default());
+        let items = pages.try_collect::<Vec<_>>().await?.into_iter().flat_map(|page| page.items);
+        let objects = items.filter_map(|raw| Some(AppObject { header: AppHeader::parse(&raw).ok()?, raw }));
+        Ok(objects.filter(|it| it.header.key.namespace == home || further.matches(&it.header.key.namespace)).collect())
+    }
+
+    /// The manifests at `revisions`, or else at those that the sources follow.
+    pub async fn placed(&self, app: &Application, revisions: Option<&[String]>) -> anyhow::Result<Placed> {
+        let scene = self.admit(app).map_err(|reason| anyhow!(reason))?;
+        let load = async {
+            let revisions = match revisions {
+                Some(given) => given.to_vec(),
+                None => self.revisions(app).await?,
+            };
+            let desired = self.load(&mut Target::default(), &scene, app, &revisions).await?;
+            Ok::<_, Trouble>((desired, discover(&scene, None).await?))
+        };
+        let (desired, discovery) = load.await.map_err(|trouble| anyhow!(trouble.problem.message))?;
+        Ok(Placed { client: scene.client(app).map_err(|reason| anyhow!(reason))?, discovery, desired })
+    }
+
+    pub(crate) fn admit(&self, app: &Application) -> Result<Scene, String> {
+        Scene::admit(&self.config, &self.clusters, app).map_err(|reasons| reasons.join("; "))
+    }
+
+    /// Whether the cluster answers.
+    pub(crate) async fn reach(&self, scene: &Scene) -> Result<(), Trouble> {
+        let ask = async { discover(scene, None).await.map(|_| scene.cluster.clone()) };
+        self.reached.get(scene.registration.server.clone(), ask).await.map(drop)
+    }
+
+    /// The commit or version that a source is at.
+    pub(crate) async fn resolve(&self, project: &str, source: &Source) -> Result<String, SourceError> {
+        let Source { repo_url, chart, tag_prefix, target_revision, .. } = source;
+        let key = [project, repo_url, chart, tag_prefix, target_revision].map(str::to_owned);
+        let ask = async { Ok(self.sources.resolve(project, std::slice::from_ref(source), &[]).await?.concat()) };
+        self.revisions.get(key, ask).await
+    }
+
+    pub(crate) async fn revisions(&self, app: &Application) -> Result<Vec<String>, SourceError> {
+        let answers = app.spec.all_sources().iter().map(|source| self.resolve(app.spec.project_name(), source));
+        join_all(answers).await.into_iter().collect()
+    }
+
+    pub(crate) async fn load(
+        &self,
+        target: &mut Target,
+        scene: &Scene,
+        app: &Application,
+        revisions: &[String],
+    ) -> Result<Arc<Desired>, Trouble> {
+        self.reach(scene).await?;
+        let order = Order { sources: app.spec.all_sources(), revisions, hard: false, priority: Priority::Change };
+        target.load_from((&self.sources, &self.renders), scene, app, order).await
+    }
+}
+
+/// The control cluster, with its configuration as it is now.
+pub(crate) async fn connect(options: &ControlOptions) -> anyhow::Result<(Client, Arc<Config>)> {
+    let (client, stop) = (options.connect().await?, CancellationToken::new());
+    let _stop_watching = stop.clone().drop_guard();
+    argosy_kubernetes::server_version(&client).await?;
+    let config = tokio::time::timeout(PATIENCE, watch_config(&client, options, stop)).await.ok().flatten();
+    let config = config.with_context(|| {
+        format!(
+            "cannot list the ConfigMaps, Secrets and AppProjects in {}; check your rights, and that the CRDs are installed",
+            options.namespace
+        )
+    })?;
+    Ok((client, config.borrow().clone()))
+}
+
+/// Each question is asked once, however many wait for its answer.
+pub(crate) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub(crate) async fn get(&self, key: K, ask: impl Future<Output = V>) -> V {
+        let cell = self.0.lock().entry(key).or_default().clone();
+        cell.get_or_init(|| ask).await.clone()
+    }
+}
