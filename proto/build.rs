@@ -11,6 +11,9 @@ const CONFIDENTIAL: [&str; 4] = [
     ".argosy.repo.v1.RenderRequest",
     ".argosy.repo.v1.RenderResponse",
 ];
+/// Messages that the coordinator's API passes on.
+const SHOWN_AS_JSON: [&str; 3] =
+    [".argosy.shard.v1.GetDiffResponse", ".argosy.shard.v1.ObjectDiff", ".argosy.shard.v1.Hunk"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=argosy");
@@ -21,10 +24,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.include_source_info(true).include_imports(true).open_files(files)?;
     fs::write(Path::new(&env::var("OUT_DIR")?).join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
-    tonic_prost_build::configure()
+    let as_json = r#"#[derive(serde::Serialize)] #[serde(rename_all = "camelCase")]"#;
+    SHOWN_AS_JSON
+        .iter()
+        .fold(tonic_prost_build::configure(), |builder, message| builder.message_attribute(message, as_json))
         .bytes(".")
         .btree_map(".")
         .skip_debug(CONFIDENTIAL)
+        .field_attribute(".argosy.shard.v1.ObjectDiff.verdict", r#"#[serde(serialize_with = "verdict_name")]"#)
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

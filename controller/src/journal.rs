@@ -7,7 +7,8 @@ use std::time::Duration;
 use argosy_model::application::AppKey;
 use argosy_proto::shard::shard_server::{Shard, ShardServer};
 use argosy_proto::shard::{
-    ListRefreshesRequest, ListRefreshesResponse, Noise, RankNoiseRequest, RankNoiseResponse, Refresh,
+    GetDiffRequest, GetDiffResponse, ListRefreshesRequest, ListRefreshesResponse, Noise, RankNoiseRequest,
+    RankNoiseResponse, Refresh,
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -120,6 +121,10 @@ impl Shard for Journal {
 
     async fn rank_noise(&self, request: Request<RankNoiseRequest>) -> Result<Response<RankNoiseResponse>, Status> {
         Ok(Response::new(self.rank(request.into_inner().limit as usize)))
+    }
+
+    async fn get_diff(&self, _: Request<GetDiffRequest>) -> Result<Response<GetDiffResponse>, Status> {
+        Err(Status::unimplemented("this shard shows no diffs"))
     }
 }
 

@@ -35,6 +35,7 @@ pub(crate) fn routes(coordinator: Arc<Coordinator>, dialer: Dialer, hosts: Vec<S
         .route(SHARDS_PATH, get(shards))
         .route(&format!("{REFRESHES_PATH}/{{namespace}}/{{name}}"), get(refreshes))
         .route(NOISE_PATH, get(noise))
+        .route(&format!("{}/{{namespace}}/{{name}}", crate::DIFF_PATH), get(crate::diff::serve))
         .with_state((coordinator, dialer));
     router.layer(middleware::from_fn_with_state(Arc::from(hosts), check_host))
 }
@@ -63,15 +64,7 @@ async fn refreshes(
 ) -> Response {
     match why::refreshes(&coordinator, &dialer, namespace, name).await {
         Ok(refreshes) => Json(refreshes).into_response(),
-        Err(silent) if silent.is_empty() => (
-            StatusCode::NOT_FOUND,
-            "no shard owns this application: it does not exist, is skipped, or is being moved\n",
-        )
-            .into_response(),
-        Err(silent) => {
-            (StatusCode::BAD_GATEWAY, format!("its shard may be one that does not answer: {}\n", silent.join(", ")))
-                .into_response()
-        }
+        Err(silent) => why::ownerless(&silent).into_response(),
     }
 }
 

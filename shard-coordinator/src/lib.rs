@@ -6,6 +6,7 @@
 mod api;
 mod applications;
 mod coordinator;
+mod diff;
 mod driver;
 mod grpc;
 mod metrics;
@@ -22,6 +23,7 @@ use argosy_kubernetes::ControlOptions;
 use argosy_kubernetes::control::watch_config;
 use argosy_service::{Role, Service, ServiceOptions};
 use coordinator::Coordinator;
+pub use diff::DIFF_PATH;
 use tokio::net::TcpListener;
 use webhook::Webhooks;
 

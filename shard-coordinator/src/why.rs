@@ -5,6 +5,7 @@ use std::time::Duration;
 use argosy_proto::shard::shard_client::ShardClient;
 use argosy_proto::shard::{self, ListRefreshesRequest, RankNoiseRequest};
 use argosy_service::Dialer;
+use axum::http::StatusCode;
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -99,17 +100,28 @@ pub(crate) async fn ranking(coordinator: &Coordinator, dialer: &Dialer) -> Ranki
     ranking
 }
 
+/// Each shard that holds its Lease, with a channel unless its address is malformed.
+pub(crate) fn members(coordinator: &Coordinator, dialer: &Dialer) -> Vec<(String, Option<Channel>)> {
+    let state = coordinator.state.lock();
+    let members = state.leader.shards().filter(|(_, lease)| lease.holder.is_some());
+    members.map(|(id, lease)| (id.to_string(), dialer.channel(&lease.address).ok())).collect()
+}
+
+/// The answer about an application that no shard has claimed, while these shards gave no answer.
+pub(crate) fn ownerless(silent: &[String]) -> (StatusCode, String) {
+    if silent.is_empty() {
+        let text = "no shard owns this application: it does not exist, is skipped, or is being moved\n";
+        return (StatusCode::NOT_FOUND, text.to_owned());
+    }
+    (StatusCode::BAD_GATEWAY, format!("its shard may be one that does not answer: {}\n", silent.join(", ")))
+}
+
 async fn ask_all<T, F: Future<Output = Result<Response<T>, Status>>>(
     coordinator: &Coordinator,
     dialer: &Dialer,
     ask: impl Fn(ShardClient<Channel>) -> F,
 ) -> Vec<(String, Result<T, Code>)> {
-    let members: Vec<_> = {
-        let state = coordinator.state.lock();
-        let members = state.leader.shards().filter(|(_, lease)| lease.holder.is_some());
-        members.map(|(id, lease)| (id.to_string(), dialer.channel(&lease.address).ok())).collect()
-    };
-    let questions = members.into_iter().map(|(id, channel)| {
+    let questions = members(coordinator, dialer).into_iter().map(|(id, channel)| {
         let question = channel.map(|channel| tokio::time::timeout(SHARD_TIMEOUT, ask(ShardClient::new(channel))));
         let answer = async {
             let answer = question.ok_or(Code::Unavailable)?.await.map_err(|_| Code::DeadlineExceeded)?;

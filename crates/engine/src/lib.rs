@@ -1,6 +1,7 @@
 //! Comparison, health, project rules and sync planning, as pure functions.
 
 pub mod automation;
+pub mod changes;
 pub mod comparison;
 pub mod deletion;
 pub mod desired;

@@ -16,7 +16,7 @@ use argosy_model::settings::Settings;
 use bytes::Bytes;
 pub use manifest::Manifest;
 use manifest::{Rendered, Setting};
-pub(crate) use normalize::{LAST_APPLIED, normalize, tidy};
+pub(crate) use normalize::{LAST_APPLIED, fold_string_data, normalize, tidy};
 use serde_json::Value;
 
 use crate::diff::{IgnoreRules, Ignored};

@@ -101,7 +101,7 @@ fn join_aliases(aliases: &mut Vec<Value>) {
 }
 
 /// The server never stores `stringData`, so owning it would hide both tampering and removed keys.
-fn fold_string_data(secret: &mut Map<String, Value>) {
+pub(crate) fn fold_string_data(secret: &mut Map<String, Value>) {
     let Some(Value::Object(plain)) = secret.remove("stringData") else { return };
     for (name, value) in plain {
         map_mut(secret, "data").insert(name, BASE64_STANDARD.encode(text(&value)).into());
