@@ -1,13 +1,15 @@
 //! The control cluster's Applications, as commands name and read them.
 
 use anyhow::{Context, ensure};
-use argosy_kubernetes::{Client, ControlOptions, Error, ErrorKind, Resource, control::application_resource};
+use argosy_kubernetes::{
+    Client, ControlOptions, Error, ErrorKind, MirrorEvent, Resource, Selector, control::application_resource,
+};
 use argosy_model::{
     application::{AppKey, Application},
     glob::NameList,
-    settings::{ConfigMaps, SettingsReader},
+    settings::{ConfigMaps, Settings, SettingsReader},
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use serde_json::Value;
 
 use crate::selection::Selection;
@@ -26,8 +28,10 @@ impl Applications {
         let client = control.connect().await?;
         let patterns = control.application_namespaces.iter().map(|pattern| pattern.trim());
         let flag = NameList::new(patterns.filter(|pattern| !pattern.is_empty())).context("--application-namespaces")?;
-        let other_namespaces =
-            if flag.is_empty() { configured_namespaces(&client, &control.namespace).await? } else { flag };
+        let other_namespaces = match flag.is_empty() {
+            true => read_settings(&client, &control.namespace, "argocd-cmd-params-cm").await?.application_namespaces,
+            false => flag,
+        };
         Ok(Self {
             client,
             resource: application_resource(),
@@ -47,6 +51,10 @@ impl Applications {
         &self.client
     }
 
+    pub(crate) fn control_namespace(&self) -> &str {
+        &self.control_namespace
+    }
+
     /// As commands take and print it: bare in the control namespace, `NAMESPACE/NAME` elsewhere.
     pub(crate) fn display_name(&self, key: &AppKey) -> String {
         if key.namespace == self.control_namespace { key.name.clone() } else { key.to_string() }
@@ -61,14 +69,40 @@ impl Applications {
         Ok(found.into_iter().map(Application::from_value).collect::<Result<_, _>>()?)
     }
 
+    /// As [`Self::select`], but what is not there is passed over.
+    pub(crate) async fn select_existing(&self, selection: &Selection) -> anyhow::Result<Vec<Application>> {
+        Ok(self.look_up(selection, false).await?.into_iter().map(Application::from_value).collect::<Result<_, _>>()?)
+    }
+
     /// Each once: in the order of the names, or else by namespace and name. A name that is not found is an error.
     pub(crate) async fn select_raw(&self, selection: &Selection) -> anyhow::Result<Vec<Value>> {
+        self.look_up(selection, true).await
+    }
+
+    async fn look_up(&self, selection: &Selection, must_exist: bool) -> anyhow::Result<Vec<Value>> {
         if selection.names.is_empty() {
             return self.list(selection.selector.as_deref()).await;
         }
+        let read =
+            |name| async move { if must_exist { self.find(name).await.map(Some) } else { self.get(name).await } };
+        let found = stream::iter(self.distinct(selection)).map(read).buffered(READS_AT_ONCE);
+        Ok(found.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+    }
+
+    /// One for each name, since a user may have rights to no other; or one for the selector.
+    pub(crate) fn mirrors(&self, selection: &Selection) -> Vec<BoxStream<'static, MirrorEvent>> {
+        if selection.names.is_empty() {
+            return vec![self.client.mirror(&self.resource, self.scope(), selection.selector.as_deref())];
+        }
+        let mirror = |(namespace, name)| {
+            self.client.mirror(&self.resource, Some(namespace), Selector::fields(format!("metadata.name={name}")))
+        };
+        self.distinct(selection).map(|name| mirror(self.split(name))).collect()
+    }
+
+    fn distinct<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a str> {
         let mut seen = std::collections::HashSet::new();
-        let names = selection.names.iter().filter(|name| seen.insert(self.split(name)));
-        stream::iter(names).map(|name| self.find(name)).buffered(READS_AT_ONCE).try_collect().await
+        selection.names.iter().map(String::as_str).filter(move |name| seen.insert(self.split(name)))
     }
 
     /// Those in the control namespace and the application namespaces.
@@ -88,12 +122,17 @@ impl Applications {
 
     /// `name` is `NAME` in the control namespace, or `NAMESPACE/NAME`.
     pub(crate) async fn find(&self, name: &str) -> anyhow::Result<Value> {
+        self.get(name).await?.with_context(|| {
+            let (namespace, name) = self.split(name);
+            format!("there is no Application {name:?} in the namespace {namespace}; `argosy get` lists them")
+        })
+    }
+
+    async fn get(&self, name: &str) -> anyhow::Result<Option<Value>> {
         let (namespace, name) = self.split(name);
         let found =
             self.client.get(&self.resource, Some(namespace), name).await.map_err(|error| self.explain(error))?;
-        decode(&found.with_context(|| {
-            format!("there is no Application {name:?} in the namespace {namespace}; `argosy get` lists them")
-        })?)
+        found.map(|json| decode(&json)).transpose()
     }
 
     fn split<'a>(&'a self, name: &'a str) -> (&'a str, &'a str) {
@@ -105,7 +144,7 @@ impl Applications {
         self.other_namespaces.is_empty().then_some(&self.control_namespace)
     }
 
-    fn explain(&self, error: Error) -> anyhow::Error {
+    pub(crate) fn explain(&self, error: Error) -> anyhow::Error {
         let server = self.client.server();
         match error.kind() {
             ErrorKind::NotFound => {
@@ -116,19 +155,29 @@ impl Applications {
     }
 }
 
-/// What the services follow when they have no `--application-namespaces`.
-async fn configured_namespaces(client: &Client, control_namespace: &str) -> anyhow::Result<NameList> {
-    const PARAMETERS: &str = "argocd-cmd-params-cm";
+/// What one ConfigMap sets. Someone who may read Applications need not be allowed to read it, and gets the defaults.
+pub(crate) async fn read_settings(client: &Client, control_namespace: &str, name: &str) -> anyhow::Result<Settings> {
     let config_maps = Resource::new("", "v1", "ConfigMap", "configmaps", true);
-    let found = match client.get(&config_maps, Some(control_namespace), PARAMETERS).await {
-        // Someone who may read Applications need not be allowed to read settings.
+    let found = match client.get(&config_maps, Some(control_namespace), name).await {
         Err(error) if error.kind() == ErrorKind::Forbidden => None,
         found => found.with_context(|| format!("cannot read from {}", client.server()))?,
     };
-    let Some(json) = found else { return Ok(NameList::default()) };
-    let data: Option<_> = serde_json::from_value(serde_json::from_slice::<Value>(&json)?["data"].take())?;
-    let maps = ConfigMaps::from([(PARAMETERS.into(), data.unwrap_or_default())]);
-    Ok(SettingsReader::default().read(&maps).application_namespaces)
+    let mut maps = ConfigMaps::new();
+    if let Some(json) = found {
+        let data: Option<_> = serde_json::from_value(serde_json::from_slice::<Value>(&json)?["data"].take())?;
+        maps.insert(name.into(), data.unwrap_or_default());
+    }
+    Ok(SettingsReader::default().read(&maps))
+}
+
+/// For a name that goes into a URL without having been found in the cluster.
+pub(crate) fn checked_key(app: &str, control_namespace: &str) -> anyhow::Result<AppKey> {
+    let (namespace, name) = app.split_once('/').unwrap_or((control_namespace, app));
+    let is_name = |text: &str| {
+        text.starts_with(char::is_alphanumeric) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+    };
+    ensure!(is_name(namespace) && is_name(name), "{app:?} is not the name of an Application");
+    Ok(AppKey { namespace: namespace.into(), name: name.into() })
 }
 
 /// Leaves out `managedFields`, as kubectl does.

@@ -5,12 +5,9 @@ use argosy_model::application::Application;
 
 use crate::{
     applications::Applications,
-    output::{self, View, table},
+    output::{self, View, abbreviated, table},
     selection::Selection,
 };
-
-/// Of a commit id, as git abbreviates it.
-const SHORT_COMMIT: usize = 7;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -44,7 +41,6 @@ pub(crate) async fn run(Options { selection, output, control }: Options) -> anyh
 fn overview(apps: &[Application], applications: &Applications) -> String {
     let row = |app: &Application| {
         let (destination, status) = (&app.spec.destination, &app.status);
-        let revisions = status.sync.iter().flat_map(|sync| sync.all_revisions()).map(|revision| abbreviated(revision));
         let mut conditions: Vec<_> = status.conditions.iter().map(|condition| condition.kind.as_str()).collect();
         conditions.dedup();
         [
@@ -53,7 +49,7 @@ fn overview(apps: &[Application], applications: &Applications) -> String {
             destination.namespace.clone(),
             format!("{:?}", status.sync_code()),
             format!("{:?}", status.health_code()),
-            revisions.collect::<Vec<_>>().join(","),
+            abbreviated(status.sync.as_ref().map_or(&[], |sync| sync.all_revisions())),
             operation_phase(app),
             conditions.join(","),
         ]
@@ -77,12 +73,19 @@ fn details(app: &Application, applications: &Applications) -> String {
             health.map(|health| health.message.clone()).unwrap_or_default(),
         ]
     });
+    let history = status.history.iter().map(|entry| {
+        let revisions =
+            if entry.revisions.is_empty() { std::slice::from_ref(&entry.revision) } else { &entry.revisions };
+        let by = if entry.initiated_by.automated { "automated sync" } else { &entry.initiated_by.username };
+        [entry.id.to_string(), entry.deployed_at.to_string(), abbreviated(revisions), by.to_owned()]
+    });
     let operation = status.operation_state.iter().map(|state| ["Operation".to_owned(), state.message.clone()]);
     let conditions = status.conditions.iter().map(|condition| [condition.kind.clone(), condition.message.clone()]);
     let fault = app.malformed.iter().map(|fault| ["Malformed".to_owned(), fault.clone()]);
     let mut sections = vec![
         overview(std::slice::from_ref(app), applications),
         table(["KIND", "NAMESPACE", "NAME", "SYNC", "HEALTH", "MESSAGE"], resources),
+        table(["ID", "DEPLOYED", "REVISION", "BY"], history),
         table(["FROM", "MESSAGE"], operation.chain(conditions).chain(fault)),
     ];
     sections.retain(|section| !section.is_empty());
@@ -94,10 +97,4 @@ fn operation_phase(app: &Application) -> String {
         phase if app.operation.is_some() && phase.is_none_or(|phase| phase.is_finished()) => "Requested".into(),
         phase => phase.map(|phase| format!("{phase:?}")).unwrap_or_default(),
     }
-}
-
-/// A chart's version stays whole.
-fn abbreviated(revision: &str) -> &str {
-    let is_commit = revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_commit { &revision[..SHORT_COMMIT] } else { revision }
 }

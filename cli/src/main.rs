@@ -2,9 +2,12 @@
 
 mod api;
 mod applications;
+mod completion;
 mod crds;
+mod dashboard;
 mod generate;
 mod get;
+mod operate;
 mod output;
 mod progress;
 mod render;
@@ -17,7 +20,7 @@ mod why;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::verdict::Verdict;
 
@@ -47,12 +50,24 @@ enum Command {
     Controller(Box<argosy_controller::Options>),
     /// List the Applications, or show one with its resources
     Get(get::Options),
+    /// Sync Applications, and wait for the result
+    Sync(operate::sync::Options),
+    /// Wait until Applications are synced and healthy
+    Wait(operate::wait::Options),
+    /// Sync an Application to an earlier deployment of its history
+    Rollback(operate::rollback::Options),
+    /// Compare Applications with git and their clusters now
+    Refresh(operate::refresh::Options),
+    /// Open the dashboard in a browser
+    Dashboard(dashboard::Options),
     /// List the shards, with their slots and watch budgets
     Shards(shards::Options),
     /// Show why an Application was refreshed, or rank the noisiest of the fleet
     Why(why::Options),
     /// Run a repo-server, a coordinator and shards on this machine
     Up(up::Options),
+    /// Print a script that completes commands and flags in a shell
+    Completion(completion::Options),
     /// Evaluate Jsonnet for the repo-server that started this process
     #[command(hide = true)]
     Jsonnet { job: std::path::PathBuf },
@@ -68,9 +83,15 @@ impl Command {
             Self::Coordinator(options) => argosy_coordinator::run(*options).await?.into(),
             Self::Controller(options) => argosy_controller::run(*options).await?.into(),
             Self::Get(options) => get::run(options).await?.into(),
+            Self::Sync(options) => operate::sync::run(options).await?,
+            Self::Wait(options) => operate::wait::run(options).await?,
+            Self::Rollback(options) => operate::rollback::run(options).await?,
+            Self::Refresh(options) => operate::refresh::run(options).await?,
+            Self::Dashboard(options) => dashboard::run(options).await?.into(),
             Self::Shards(options) => shards::run(options).await?.into(),
             Self::Why(options) => why::run(options).await?.into(),
             Self::Up(options) => up::run(options).await?.into(),
+            Self::Completion(options) => completion::run(&options, Arguments::command())?.into(),
             Self::Jsonnet { job } => argosy_repo_server::evaluate_jsonnet(&job)?.into(),
         })
     }
@@ -88,7 +109,8 @@ fn main() -> ExitCode {
     match outcome {
         Ok(verdict) => verdict.into(),
         Err(error) => {
-            eprintln!("error: {error:#}");
+            let lines: Vec<_> = format!("{error:#}").lines().map(style::harmless).collect();
+            anstream::eprintln!("{0}error:{0:#} {1}", style::BAD, lines.join("\n"));
             ExitCode::from(ERROR)
         }
     }

@@ -8,6 +8,8 @@ use serde::Serialize;
 
 use crate::style::{self, paint};
 
+/// Of a commit id, as git abbreviates it.
+const SHORT_COMMIT: usize = 7;
 /// The columns whose words are coloured.
 const STATE_COLUMNS: [&str; 5] = ["SYNC", "HEALTH", "OPERATION", "RESULT", "STATE"];
 
@@ -87,6 +89,13 @@ fn with_colours(mut line: &str, header: &[&str], row: &[String]) -> String {
         line = rest;
     }
     coloured + line
+}
+
+/// For a cell. A chart's version stays whole.
+pub(crate) fn abbreviated(revisions: &[String]) -> String {
+    let is_commit = |revision: &str| revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let short = revisions.iter().map(|each| if is_commit(each) { &each[..SHORT_COMMIT] } else { each });
+    short.collect::<Vec<_>>().join(",")
 }
 
 fn print_json(value: &impl Serialize) -> anyhow::Result<()> {

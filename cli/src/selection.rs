@@ -10,7 +10,7 @@ pub(crate) struct Selection {
     pub(crate) names: Vec<String>,
 
     /// Choose the Applications by label, such as 'team=web,tier in (1,2),!frozen'
-    #[arg(long, short = 'l', value_name = "LABELS", conflicts_with = "names", value_parser = selector)]
+    #[arg(long, short = 'l', value_name = "LABELS", conflicts_with = "names", value_parser = labels)]
     pub(crate) selector: Option<String>,
 }
 
@@ -35,6 +35,6 @@ impl Selection {
 }
 
 /// The server reads a blank selector as "all", and a script's unset variable must not mean that.
-fn selector(text: &str) -> Result<String, &'static str> {
+pub(crate) fn labels(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("a selector cannot be blank") } else { Ok(text.to_owned()) }
 }

@@ -30,7 +30,7 @@ pub(crate) fn harmless(text: &str) -> String {
 pub(crate) fn of_state(word: &str) -> Style {
     match word {
         "Synced" | "Healthy" | "Succeeded" | "Pruned" | "Ready" => GOOD,
-        "Degraded" | "Failed" | "Error" | "SyncFailed" | "Gone" => BAD,
+        "Degraded" | "Failed" | "Error" | "SyncFailed" | "Gone" | "TimedOut" | "Refused" => BAD,
         "OutOfSync" | "Missing" | "Unknown" | "PruneSkipped" | "Terminating" => WARNING,
         "Progressing" | "Suspended" | "Running" | "Requested" | "TakingOver" => NOTE,
         _ => Style::new(),

@@ -4,7 +4,7 @@ mod child;
 
 use std::{
     ffi::OsString,
-    net::{SocketAddr, TcpListener},
+    net::{SocketAddr, TcpListener, UdpSocket},
     path::Path,
 };
 
@@ -16,13 +16,20 @@ use futures::future::{join_all, try_join_all};
 
 use self::child::Child;
 pub(crate) use self::child::stop_with_parent;
-use crate::applications::Applications;
+use crate::{
+    api::{LOCAL_ADDRESS, LOCAL_ADDRESS_VARIABLE},
+    applications::Applications,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Number of controller shards
     #[arg(long, env = "ARGOSY_SHARDS", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=64))]
     shards: u8,
+
+    /// Address for the read-only API and the dashboard [default: 127.0.0.1:7422, or a free port if that is taken]
+    #[arg(long, env = LOCAL_ADDRESS_VARIABLE, value_name = "ADDR")]
+    api_listen: Option<SocketAddr>,
 
     #[command(flatten)]
     control: ControlOptions,
@@ -40,7 +47,9 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     checked?;
 
     let data = tempfile::TempDir::with_prefix("argosy-up-").context("cannot create a folder for the repo-server")?;
-    let mut children = plan(&options, data.path())?;
+    let claim = options.api_listen.is_none().then(claim_usual_address).flatten();
+    let api = options.api_listen.or(claim.as_ref().and_then(|claim| claim.local_addr().ok()));
+    let mut children = plan(&options, api, data.path())?;
     let outcome = shutdown.run_until_cancelled(try_join_all(children.iter_mut().map(Child::keep_running))).await;
 
     // Shards first: they finish their work with the others' help.
@@ -51,8 +60,13 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
     outcome.transpose().map(drop)
 }
 
+/// Where commands look for the API. The UDP port of the same number settles it between two of us that start together.
+fn claim_usual_address() -> Option<UdpSocket> {
+    UdpSocket::bind(LOCAL_ADDRESS).ok().filter(|_| TcpListener::bind(LOCAL_ADDRESS).is_ok())
+}
+
 /// The shards, then the other services.
-fn plan(options: &Options, data: &Path) -> anyhow::Result<Vec<Child>> {
+fn plan(options: &Options, api: Option<SocketAddr>, data: &Path) -> anyhow::Result<Vec<Child>> {
     // Held to the end, so that no port is handed out twice.
     let mut taken = Vec::new();
     let mut free_address = || -> anyhow::Result<SocketAddr> {
@@ -61,7 +75,8 @@ fn plan(options: &Options, data: &Path) -> anyhow::Result<Vec<Child>> {
         taken.push(listener);
         Ok(address)
     };
-    let (repo_server, api) = (free_address()?, free_address()?);
+    let (repo_server, api) = (free_address()?, api.map_or_else(&mut free_address, Ok)?);
+    tracing::info!("the API and the dashboard will be at http://{api}");
     let control = control_flags(&options.control);
 
     let mut services = Vec::new();

@@ -1,17 +1,22 @@
 //! `argosy why`: the causes of an application's latest refreshes, or the noisiest applications and objects.
 
-use anyhow::ensure;
+use anyhow::Context;
 use argosy_coordinator::why::{Noise, Ranking, Refresh};
 use argosy_coordinator::{NOISE_PATH, REFRESHES_PATH};
 use argosy_kubernetes::ControlOptions;
+use argosy_model::application::{AppKey, Application};
 
 use crate::api::Api;
+use crate::applications::{Applications, checked_key};
 use crate::output::{self, View, table};
+use crate::progress::Progress;
+use crate::selection::Selection;
+use crate::style::{HEADING, harmless, paint};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// NAME, or NAMESPACE/NAME outside the control namespace [default: rank the whole fleet]
-    app: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
 
     /// Output format
     #[arg(long, short, env = "ARGOSY_OUTPUT", value_enum, default_value_t)]
@@ -24,22 +29,41 @@ pub(crate) struct Options {
     control: ControlOptions,
 }
 
-pub(crate) async fn run(Options { app, output, api, control }: Options) -> anyhow::Result<()> {
+#[derive(serde::Serialize)]
+struct History {
+    application: String,
+    refreshes: Vec<Refresh>,
+}
+
+pub(crate) async fn run(Options { selection, output, api, control }: Options) -> anyhow::Result<()> {
+    let single = selection.single().map(|app| checked_key(app, &control.namespace)).transpose()?;
     let api = api.connect(&control).await?;
-    let Some(app) = app else {
+    if selection.is_everything() {
         let ranking: Ranking = api.get(NOISE_PATH).await?;
-        ranking.silent_shards.iter().for_each(|shard| eprintln!("The shard {shard} does not answer."));
+        ranking.silent_shards.iter().for_each(|shard| eprintln!("The shard {} does not answer.", harmless(shard)));
         return output
             .format()
             .map_or_else(|| output::print(&ranking_tables(&ranking)), |format| format.print(&ranking));
-    };
-    let (namespace, name) = app.split_once('/').unwrap_or((&control.namespace, &app));
-    let is_name = |text: &str| {
-        text.starts_with(char::is_alphanumeric) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
-    };
-    ensure!(is_name(namespace) && is_name(name), "{app:?} is not the name of an Application");
-    let refreshes: Vec<Refresh> = api.get(&format!("{REFRESHES_PATH}/{namespace}/{name}")).await?;
-    output.format().map_or_else(|| output::print(&refresh_table(&refreshes)), |format| format.print_list(&refreshes))
+    }
+    let refreshes_of = async |key: &AppKey| api.get::<Vec<Refresh>>(&format!("{REFRESHES_PATH}/{key}")).await;
+    // One name needs no access to the cluster.
+    if let Some(key) = single {
+        let refreshes = refreshes_of(&key).await?;
+        let print_table = || output::print(&refresh_table(&refreshes));
+        return output.format().map_or_else(print_table, |format| format.print_list(&refreshes));
+    }
+    let applications = Applications::connect(&control).await?;
+    let chosen = applications.select(&selection).await?;
+    let (progress, mut histories) = (Progress::counting("Asking", chosen.len()), Vec::new());
+    for key in chosen.iter().map(Application::key) {
+        let application = applications.display_name(&key);
+        histories.push(History { refreshes: refreshes_of(&key).await.context(application.clone())?, application });
+        progress.advance();
+    }
+    drop(progress);
+    let section = |each: &History| paint(HEADING, &each.application) + "\n" + &refresh_table(&each.refreshes);
+    let print_tables = || output::print(&histories.iter().map(section).collect::<Vec<_>>().join("\n"));
+    output.format().map_or_else(print_tables, |format| format.print_list(&histories))
 }
 
 fn refresh_table(refreshes: &[Refresh]) -> String {

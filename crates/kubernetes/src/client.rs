@@ -9,6 +9,8 @@ use std::{
 use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, header};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
 use prometheus::{IntCounterVec, register_int_counter_vec};
 use tower::{BoxError, ServiceBuilder, ServiceExt, limit::GlobalConcurrencyLimitLayer};
 
@@ -123,6 +125,14 @@ impl Client {
         body.map_err(|refusal| Error::from_reply(head.status, &refusal))
     }
 
+    /// A connection of its own, on which the server has switched to the protocol that `request` asks for.
+    pub(crate) async fn upgrade(&self, request: &Request) -> Result<TokioIo<Upgraded>, Error> {
+        let credential = self.shared.credentials.current().await?;
+        let upgrade =
+            self.shared.pool.route().upgrade(credential.identity.clone(), self.to_wire(request, &credential)?);
+        tokio::time::timeout(TIMEOUT, upgrade).await.map_err(|_| timed_out())?
+    }
+
     /// `read` runs within the limit and the timeout.
     fn call<B: Send + 'static>(
         &self,
@@ -204,8 +214,11 @@ impl Shared {
 
 /// The timeout layer boxes its own error and ours alike.
 fn failure_or_timeout(error: BoxError) -> Failure {
-    let timed_out = |_| Failure::Final(Error::unreachable(format!("the server did not answer within {TIMEOUT:?}")));
-    error.downcast().map_or_else(timed_out, |failure| *failure)
+    error.downcast().map_or_else(|_| Failure::Final(timed_out()), |failure| *failure)
+}
+
+fn timed_out() -> Error {
+    Error::unreachable(format!("the server did not answer within {TIMEOUT:?}"))
 }
 
 impl fmt::Debug for Client {

@@ -221,7 +221,7 @@ async fn supervise(mut pings: Option<h2::PingPong>, usage: &Mutex<Usage>, genera
 }
 
 /// The ways in which a connection breaks differ by chance, so they all get the same text.
-fn lost(error: &(dyn std::error::Error + 'static)) -> Error {
+pub(super) fn lost(error: &(dyn std::error::Error + 'static)) -> Error {
     tracing::debug!(%error, "lost a connection to an API server");
     Error::unreachable("the connection to the server was lost")
 }
@@ -254,16 +254,21 @@ impl Reservation {
     }
 }
 
-async fn send_http1(
-    sender: &Mutex<http1::SendRequest<Full<Bytes>>>,
-    mut request: Request<Bytes>,
-) -> Result<Response<hyper::body::Incoming>, Failure> {
+/// HTTP/1.1 wants the host in a header, and only the path in the request's line.
+pub(super) fn in_origin_form(mut request: Request<Bytes>) -> Request<Bytes> {
     let uri = std::mem::take(request.uri_mut()).into_parts();
     if let Some(host) = uri.authority.and_then(|authority| HeaderValue::from_str(authority.as_str()).ok()) {
         request.headers_mut().insert(header::HOST, host);
     }
     *request.uri_mut() = uri.path_and_query.map(Into::into).unwrap_or_default();
-    let response = sender.lock().try_send_request(request.map(Full::new));
+    request
+}
+
+async fn send_http1(
+    sender: &Mutex<http1::SendRequest<Full<Bytes>>>,
+    request: Request<Bytes>,
+) -> Result<Response<hyper::body::Incoming>, Failure> {
+    let response = sender.lock().try_send_request(in_origin_form(request).map(Full::new));
     response.await.map_err(|mut failure| match failure.take_message() {
         Some(_) => Failure::NotSent(lost(&failure.into_error())),
         None => Failure::Interrupted(lost(&failure.into_error())),

@@ -5,6 +5,7 @@ mod pinned;
 mod pool;
 mod route;
 mod tls;
+mod upgrade;
 
 pub(crate) use connection::{Body, Failure, Lane};
 pub(crate) use pool::Pool;

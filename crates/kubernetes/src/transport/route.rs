@@ -92,12 +92,20 @@ impl Route {
     }
 
     pub(super) async fn connect(&self, identity: Option<Arc<CertifiedKey>>) -> Result<(Box<dyn Io>, Protocol), Error> {
+        self.connect_offering(identity, &["h2", "http/1.1"]).await
+    }
+
+    pub(super) async fn connect_offering(
+        &self,
+        identity: Option<Arc<CertifiedKey>>,
+        protocols: &[&str],
+    ) -> Result<(Box<dyn Io>, Protocol), Error> {
         let stream = match &self.proxy {
             Some(proxy) => self.tunnel(proxy).await?,
             None => Box::new(self.server.connect("").await?),
         };
         let Some((trust, name)) = &self.tls else { return Ok((stream, Protocol::Http1)) };
-        let connector = trust.connector(identity, &["h2", "http/1.1"]).await?;
+        let connector = trust.connector(identity, protocols).await?;
         let stream =
             connector.connect(name.clone(), stream).await.map_err(|error| handshake_error(&self.base, &error))?;
         let protocol =
