@@ -1,9 +1,13 @@
-//! The read-only API.
+//! The read-only API, and the dashboard that shows it.
+
+mod conditional;
+mod masking;
 
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use argosy_kubernetes::Client;
 use argosy_proto::coordinator::coordinator_client::CoordinatorClient;
 use argosy_proto::coordinator::{ListWatchUsageRequest, WatchUsage};
 use argosy_service::Dialer;
@@ -16,10 +20,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 
+use crate::budgets::budgets;
 use crate::coordinator::Coordinator;
 use crate::grpc::LARGEST_MESSAGE;
 use crate::overview::{self, Overview};
-use crate::why;
+use crate::{fleet, page, why};
 
 /// Answers with an [`Overview`].
 pub const SHARDS_PATH: &str = "/api/v1/shards";
@@ -30,32 +35,55 @@ pub const NOISE_PATH: &str = "/api/v1/noise";
 
 const LEADER_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(crate) fn routes(coordinator: Arc<Coordinator>, dialer: Dialer, hosts: Vec<String>) -> Router {
+pub(crate) type Refusal = (StatusCode, &'static str);
+pub(crate) const NOT_READ_YET: Refusal =
+    (StatusCode::SERVICE_UNAVAILABLE, "the control cluster has not been read yet\n");
+
+pub(crate) fn routes(coordinator: Arc<Coordinator>, control: Client, dialer: Dialer, hosts: Vec<String>) -> Router {
+    let fleet = fleet::routes(coordinator.clone(), control);
     let router = Router::new()
+        .route("/api/v1/watches", get(watches))
         .route(SHARDS_PATH, get(shards))
         .route(&format!("{REFRESHES_PATH}/{{namespace}}/{{name}}"), get(refreshes))
         .route(NOISE_PATH, get(noise))
         .route(&format!("{}/{{namespace}}/{{name}}", crate::DIFF_PATH), get(crate::diff::serve))
         .with_state((coordinator, dialer));
-    router.layer(middleware::from_fn_with_state(Arc::from(hosts), check_host))
+    router
+        .merge(fleet)
+        .layer(middleware::map_response(masking::mask_response))
+        .merge(page::routes())
+        .layer(middleware::from_fn(conditional::answer))
+        .layer(middleware::map_response(page::confine))
+        .layer(middleware::from_fn_with_state(Arc::from(hosts), check_host))
 }
 
-async fn shards(State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>) -> Response {
-    let (mut overview, usage) = {
-        let state = coordinator.state.lock();
-        if state.leader.census().is_none() {
-            return (StatusCode::SERVICE_UNAVAILABLE, "the control cluster has not been read yet\n").into_response();
-        }
-        (Overview::of(&state), overview::watch_usage(&state))
-    };
-    let usage = match (usage, &overview.leader) {
-        (None, Some(leader)) => ask_leader(&dialer, leader).await.ok(),
-        (usage, _) => usage,
-    };
+async fn shards(State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>) -> Result<Json<Overview>, Refusal> {
+    let (mut overview, usage) = survey(&coordinator, &dialer).await?;
     if let Some(usage) = usage {
         overview.set_watches(usage);
     }
-    Json(overview).into_response()
+    Ok(Json(overview))
+}
+
+async fn watches(State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>) -> Result<Response, Refusal> {
+    let (_, usage) = survey(&coordinator, &dialer).await?;
+    let usage = usage.ok_or((StatusCode::SERVICE_UNAVAILABLE, "no leading coordinator answers\n"))?;
+    let config = coordinator.fleet.config().ok_or(NOT_READ_YET)?;
+    Ok(Json(budgets(usage, &config.settings.watch_limits)).into_response())
+}
+
+/// Only the leader knows the watches, so a standby asks it.
+async fn survey(coordinator: &Coordinator, dialer: &Dialer) -> Result<(Overview, Option<Vec<WatchUsage>>), Refusal> {
+    let (overview, usage) = {
+        let state = coordinator.state.lock();
+        state.leader.census().ok_or(NOT_READ_YET)?;
+        (Overview::of(&state), overview::watch_usage(&state))
+    };
+    let usage = match (usage, &overview.leader) {
+        (None, Some(leader)) => ask_leader(dialer, leader).await.ok(),
+        (usage, _) => usage,
+    };
+    Ok((overview, usage))
 }
 
 async fn refreshes(

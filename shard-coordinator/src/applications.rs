@@ -12,19 +12,26 @@ use argosy_sharding::{Census, Point};
 use futures::{Stream, StreamExt};
 use tokio::sync::{mpsc, watch};
 
+use crate::fleet::Fleet;
+
 /// A lone change is counted at once. While changes keep coming, the pause between counts is this long, or as long as
 /// it takes to keep counting under a tenth of the time.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// The first census comes once all Applications have been listed, and another after each change that can matter.
-pub(crate) fn count(client: &Client, config: watch::Receiver<Arc<Config>>) -> mpsc::Receiver<Census> {
+/// `fleet` hears of every event.
+pub(crate) fn count(
+    client: &Client,
+    config: watch::Receiver<Arc<Config>>,
+    fleet: Arc<Fleet>,
+) -> mpsc::Receiver<Census> {
     let (sender, censuses) = mpsc::channel(1);
-    tokio::spawn(follow(
-        watch_applications(client, config.clone()),
-        watch_sets(client, config.clone()),
-        config,
-        sender,
-    ));
+    let (events, set_events) = (watch_applications(client, config.clone()), watch_sets(client, config.clone()));
+    fleet.follow(config.clone());
+    tokio::spawn(async move {
+        let events = events.inspect(|event| fleet.record_application(event));
+        follow(events, set_events.inspect(|event| fleet.record_set(event)), config, sender).await;
+    });
     censuses
 }
 

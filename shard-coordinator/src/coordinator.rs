@@ -11,6 +11,7 @@ use argosy_sharding::{Holder, Leader, LeaderEvent, Move, ShardId};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
+use crate::fleet::Fleet;
 use crate::metrics::COUNTERS;
 use crate::webhook::Bulletin;
 
@@ -19,6 +20,7 @@ pub(crate) struct Coordinator {
     /// Tells the driver that there may be something to decide.
     pub changed: Notify,
     pub bulletin: Bulletin,
+    pub fleet: Arc<Fleet>,
 }
 
 pub(crate) struct State {
@@ -35,7 +37,12 @@ impl Coordinator {
         let leader = Leader::new(new_holder(address), address.to_owned(), epoch_base, clock::now());
         let state =
             State { leader, ledger: Ledger::default(), limits: WatchLimits::default(), streams: HashMap::new() };
-        Arc::new(Self { state: Mutex::new(state), changed: Notify::new(), bulletin: Bulletin::default() })
+        Arc::new(Self {
+            state: Mutex::new(state),
+            changed: Notify::new(),
+            bulletin: Bulletin::default(),
+            fleet: Arc::default(),
+        })
     }
 
     pub(crate) fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {

@@ -1,16 +1,19 @@
 //! Places slots on shards, grants their watches, and tells them of webhooks.
 //!
 //! The decisions are `argosy_sharding`'s. This crate feeds it from the control cluster and the shards, and shows what
-//! it knows through the read-only API and metrics.
+//! it knows through the read-only API, the dashboard and metrics.
 
 mod api;
 mod applications;
+mod budgets;
 mod coordinator;
 mod diff;
 mod driver;
+mod fleet;
 mod grpc;
 mod metrics;
 pub mod overview;
+mod page;
 mod webhook;
 pub mod why;
 
@@ -35,7 +38,7 @@ pub struct Options {
     #[command(flatten)]
     control: ControlOptions,
 
-    /// Address for the read-only API, which asks for no credentials
+    /// Address for the dashboard and the read-only API, which ask for no credentials
     #[arg(long, env = "ARGOSY_API_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7422")]
     api_listen: SocketAddr,
 
@@ -55,13 +58,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 
     let coordinator = Coordinator::new(service.advertised());
     metrics::register(&coordinator)?;
-    let api = axum::serve(listener, api::routes(coordinator.clone(), service.dialer(), api_hosts));
+    let api = axum::serve(listener, api::routes(coordinator.clone(), client.clone(), service.dialer(), api_hosts));
     let (readiness, shutdown) = (service.readiness(), service.shutdown());
     let webhooks = Webhooks::new(coordinator.clone(), service.dialer());
     let coordinate = async {
         let Some(config) = watch_config(&client, &control, shutdown.clone()).await else { return };
         tokio::spawn(webhooks.clone().follow(client.clone(), config.clone(), shutdown.clone()));
-        let censuses = applications::count(&client, config.clone());
+        let censuses = applications::count(&client, config.clone(), coordinator.fleet.clone());
         let store = Store::new(&client, &control.namespace);
         driver::drive(&coordinator, &store, config, censuses, readiness, shutdown).await;
     };

@@ -13,6 +13,7 @@ mod configuration;
 mod connections;
 mod crds;
 mod customizations;
+mod dashboard;
 mod deletion;
 mod destinations;
 mod differences;

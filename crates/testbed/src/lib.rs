@@ -5,6 +5,7 @@
 
 mod audit;
 mod background;
+mod browser;
 mod client;
 mod cluster;
 mod credentials;
@@ -22,9 +23,11 @@ mod scratch;
 mod service;
 mod simulator;
 mod wait;
+mod web;
 mod workloads;
 
 pub use audit::{AuditLog, Mark, Request};
+pub use browser::Browser;
 pub use client::Client;
 pub use cluster::Cluster;
 pub use credentials::User;

@@ -3,12 +3,9 @@
 use std::{ops::Deref, time::Duration};
 
 use anyhow::{Context, ensure};
-use bytes::Bytes;
 use http::{Request, Response};
-use http_body_util::{BodyExt, Full};
-use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 
-use crate::{Port, Process, Sample, background::block_on, metrics};
+use crate::{Port, Process, Sample, metrics};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -31,15 +28,7 @@ impl Service {
 
     /// As [`Self::get`]. The request's URI is a path.
     pub fn send(&self, request: Request<String>) -> anyhow::Result<Response<String>> {
-        let path = request.uri().to_string();
-        let mut request = request.map(Full::<Bytes>::from);
-        *request.uri_mut() = format!("http://{}{path}", self.http).parse()?;
-        let exchange = async {
-            let (head, body) = Client::builder(TokioExecutor::new()).build_http().request(request).await?.into_parts();
-            Ok(Response::from_parts(head, String::from_utf8(body.collect().await?.to_bytes().into())?))
-        };
-        let answer: anyhow::Result<_> = block_on(async { tokio::time::timeout(TIMEOUT, exchange).await? });
-        answer.with_context(|| format!("{} does not answer {path}", self.name()))
+        self.http.send(request, TIMEOUT).with_context(|| format!("cannot ask {}", self.name()))
     }
 
     pub fn wait_ready(&self) -> anyhow::Result<()> {

@@ -38,6 +38,7 @@ fn run(screen: &mut Screen, unattended: bool) -> anyhow::Result<()> {
     let examples = PathBuf::from(env::args_os().nth(1).context("usage: argosy-demo EXAMPLES_FOLDER")?);
     screen.say("Starting a control cluster, the clusters staging and production, and a fleet of two shards.");
     let stage = Stage::build(&env::current_exe()?.with_file_name("argosy"), &examples)?;
+    screen.say(&format!("Watch it on the dashboard: {}", stage.dashboard()?));
 
     let story = deploy(&stage, screen).and_then(|()| upgrade(&stage, screen)).and_then(|()| drift(&stage, screen));
     if story.is_err() && !screen.interrupted() {

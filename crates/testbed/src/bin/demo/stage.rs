@@ -75,6 +75,12 @@ impl Stage {
         Ok(String::from_utf8(output.stdout)?)
     }
 
+    pub(crate) fn dashboard(&self) -> anyhow::Result<String> {
+        let coordinators = self.fleet.coordinators();
+        let address = coordinators.iter().find_map(|coordinator| coordinator.api.as_ref());
+        Ok(format!("http://{}/", address.context("the fleet has no coordinator")?))
+    }
+
     /// Commands to try in another terminal.
     pub(crate) fn invitation(&self) -> anyhow::Result<String> {
         let kubeconfig = |cluster: &Cluster| anyhow::Ok(cluster.kubeconfig(User::Admin)?.display().to_string());
@@ -86,7 +92,9 @@ impl Stage {
              kubectl --namespace {NAMESPACE} get applications\n  \
              kubectl --kubeconfig {staging} --namespace shop delete service shop\n  \
              kubectl --kubeconfig {production} --namespace shop scale deployment shop --replicas 9\n\
-             Whatever you commit in {repo} is deployed."
+             Whatever you commit in {repo} is deployed.\n\
+             The dashboard is at {}",
+            self.dashboard()?
         ))
     }
 }
