@@ -10,6 +10,7 @@ use argosy_proto::shard::{
     GetDiffRequest, GetDiffResponse, ListRefreshesRequest, ListRefreshesResponse, Noise, RankNoiseRequest,
     RankNoiseResponse, Refresh,
 };
+use argosy_service::Span;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -45,6 +46,12 @@ impl Score {
     fn raised(self) -> Self {
         Self(Some((self.value() + 1.0, Instant::now())))
     }
+}
+
+/// Each refresh is a trace of its own.
+pub(crate) fn refresh_span(app: &AppKey, causes: &[Cause]) -> Span {
+    let cause = causes.first().unwrap_or(&Cause::Timer).label();
+    Span::open("refresh", || [("argosy.application", app.to_string()), ("argosy.cause", cause.to_owned())])
 }
 
 impl Journal {

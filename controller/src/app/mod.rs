@@ -43,6 +43,7 @@ use crate::allowance::Allowance;
 use crate::cluster::{Cluster, Halt, View};
 use crate::events;
 use crate::inbox::{Cause, Inbox};
+use crate::journal::refresh_span;
 use crate::membership::Fenced;
 use crate::metrics::{AppSeries, METRICS};
 use crate::pen::Pen;
@@ -204,7 +205,7 @@ impl App {
             self.await_cause().await;
             let (started, version) = (Instant::now(), self.record.header.resource_version.clone());
             // Boxed, so that a sleeping task does not hold the memory of a pass.
-            Box::pin(self.insist()).await;
+            Box::pin(refresh_span(&self.record.header.key, &self.causes).around(self.insist())).await;
             let causes = std::mem::take(&mut self.causes);
             if causes != [Cause::Orphans] {
                 self.note_refresh(causes, started.elapsed(), version != self.record.header.resource_version);

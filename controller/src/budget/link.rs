@@ -75,7 +75,7 @@ impl Link<'_> {
         let (reports, outgoing) = mpsc::channel(1);
         let everything = shared.state.lock().tickets.report_all();
         reports.send(wire::encode_report(Some(session), everything)).await?;
-        let mut client = CoordinatorClient::new(self.dialer.channel(self.address)?);
+        let mut client = CoordinatorClient::new(self.dialer.traced_channel(self.address)?);
         let mut orders = client.negotiate_watches(ReceiverStream::new(outgoing)).await?.into_inner();
         tracing::info!(address = self.address, "connected to the coordinator");
         (self.backoff, self.warned) = (FIRST_TRIES, false);

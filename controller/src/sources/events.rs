@@ -96,7 +96,7 @@ impl Sources {
         let mut backoff = RETRIES;
         loop {
             let connection = async {
-                let mut client = CoordinatorClient::new(dialer.channel(address)?);
+                let mut client = CoordinatorClient::new(dialer.traced_channel(address)?);
                 let mut stream = client.watch_repositories(WatchRepositoriesRequest {}).await?.into_inner();
                 backoff.reset();
                 while let Some(announcement) = stream.message().await? {

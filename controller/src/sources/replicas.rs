@@ -14,7 +14,7 @@ use argosy_proto::repo::{
     BrowseRequest, BrowseResponse, Failure, Found, RenderRequest, RenderResponse, Repository, ResolveRequest,
     ResolveResponse, Summary, browse_response,
 };
-use argosy_service::{Backoff, Dialer};
+use argosy_service::{Backoff, Dialer, TracedChannel};
 use bytes::Bytes;
 use futures::future::{BoxFuture, join_all};
 use futures::{Stream, TryStreamExt};
@@ -22,7 +22,6 @@ use parking_lot::Mutex;
 use tokio::net::lookup_host;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
-use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 use super::SourceError;
@@ -73,7 +72,7 @@ struct Directory {
 
 struct Replica {
     address: SocketAddr,
-    client: RepoServerClient<Channel>,
+    client: RepoServerClient<TracedChannel>,
     /// Set until it answers again.
     failed_at: Mutex<Option<Instant>>,
 }
@@ -82,7 +81,7 @@ impl RepoServers for Replicas {
     fn browse(&self, request: BrowseRequest) -> BoxFuture<'_, Result<Vec<Found>, SourceError>> {
         Box::pin(async move {
             let (url, request) = (url_of(request.repository.as_ref()), &request);
-            let receive = |mut client: RepoServerClient<Channel>| async move {
+            let receive = |mut client: RepoServerClient<TracedChannel>| async move {
                 gather_found(client.browse(request.clone()).await?.into_inner()).await
             };
             self.call(&url, RENDER_DEADLINE, receive).await?
@@ -127,7 +126,7 @@ impl Replicas {
         &self,
         url: &str,
         deadline: Duration,
-        call: impl Fn(RepoServerClient<Channel>) -> Call,
+        call: impl Fn(RepoServerClient<TracedChannel>) -> Call,
     ) -> Result<T, SourceError> {
         let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(1));
         loop {
@@ -190,7 +189,7 @@ impl Replicas {
     }
 
     fn dial(&self, address: SocketAddr) -> Option<Arc<Replica>> {
-        let client = RepoServerClient::new(self.dialer.channel(&address.to_string()).ok()?);
+        let client = RepoServerClient::new(self.dialer.traced_channel(&address.to_string()).ok()?);
         Some(Arc::new(Replica { address, client, failed_at: Mutex::default() }))
     }
 }
@@ -217,7 +216,7 @@ fn url_of(repository: Option<&Repository>) -> String {
     repository.map(|repository| normalize_url(&repository.url)).unwrap_or_default()
 }
 
-async fn receive_render(mut client: RepoServerClient<Channel>, request: RenderRequest) -> Result<Reply, Status> {
+async fn receive_render(mut client: RepoServerClient<TracedChannel>, request: RenderRequest) -> Result<Reply, Status> {
     gather_render(client.render(request).await?.into_inner()).await
 }
 

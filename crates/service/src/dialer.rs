@@ -12,9 +12,12 @@ use crate::{
     TlsOptions,
     grpc::{CONNECTION_WINDOW, PING_INTERVAL, PING_TIMEOUT, STREAM_WINDOW},
     tls::Tls,
+    traces::Traced,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub type TracedChannel = Traced<Channel>;
 
 /// Makes gRPC channels with this process's TLS identity. The default one speaks plain text.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +28,11 @@ pub struct Dialer {
 impl Dialer {
     pub fn new(options: &TlsOptions) -> anyhow::Result<Self> {
         Ok(Self { tls: options.load()? })
+    }
+
+    /// As [`Self::channel`], and each call carries on the trace within which it is made.
+    pub fn traced_channel(&self, address: &str) -> anyhow::Result<TracedChannel> {
+        self.channel(address).map(Traced::client)
     }
 
     /// A channel to `HOST:PORT` that connects on first use, and again whenever its connection is lost.

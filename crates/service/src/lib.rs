@@ -1,4 +1,4 @@
-//! What every service needs: logs, metrics, probes, TLS and shutdown.
+//! What every service needs: logs, metrics, traces, probes, TLS and shutdown.
 //!
 //! A service calls [`Service::start`], builds its parts from the dialer, the readiness flag and the shutdown token,
 //! and hands its routes and its main loop to [`Service::run`].
@@ -14,12 +14,14 @@ mod service;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod traces;
 
 pub use backoff::Backoff;
-pub use dialer::Dialer;
+pub use dialer::{Dialer, TracedChannel};
 pub use logs::{LogFormat, LogOptions};
 pub use options::{Role, ServiceOptions};
 pub use probes::Readiness;
 pub use process::shutdown_on_signal;
 pub use service::Service;
 pub use tls::TlsOptions;
+pub use traces::{Span, TraceOptions, Traced};

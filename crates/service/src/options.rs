@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use crate::{LogOptions, TlsOptions};
+use crate::{LogOptions, TlsOptions, TraceOptions};
 
 /// Which service a process is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,15 @@ pub enum Role {
 }
 
 impl Role {
+    /// Its subcommand.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::RepoServer => "repo-server",
+            Self::Coordinator => "coordinator",
+            Self::Controller => "controller",
+        }
+    }
+
     /// Where gRPC is served without `--listen`.
     pub fn default_listen(self) -> SocketAddr {
         let port = match self {
@@ -52,4 +61,7 @@ pub struct ServiceOptions {
 
     #[command(flatten)]
     pub log: LogOptions,
+
+    #[command(flatten)]
+    pub traces: TraceOptions,
 }

@@ -5,6 +5,8 @@ use http::{StatusCode, header::CONTENT_TYPE};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::Role;
+
 /// Whether the service can do its job, as `/readyz` and gRPC's health service report it. It starts as not ready.
 #[derive(Clone, Debug, Default)]
 pub struct Readiness(watch::Sender<bool>);
@@ -28,6 +30,15 @@ pub(crate) fn routes(readiness: Readiness, shutdown: CancellationToken) -> Route
         }
     };
     Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(metrics))
+}
+
+/// The one series that every service has from its start, so that an alert can miss it.
+pub(crate) fn describe_build(role: Role) {
+    let options = prometheus::Opts::new("argosy_build_info", "Which service this is, and its version");
+    let options = options.const_label("component", role.name()).const_label("version", env!("CARGO_PKG_VERSION"));
+    if let Ok(gauge) = prometheus::register_int_gauge!(options) {
+        gauge.set(1);
+    }
 }
 
 async fn metrics() -> impl IntoResponse {

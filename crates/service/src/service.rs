@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic_health::server::HealthReporter;
 
-use crate::{Dialer, Readiness, Role, ServiceOptions, grpc, probes, process};
+use crate::{Dialer, Readiness, Role, ServiceOptions, grpc, probes, process, traces};
 
 /// How long the main loop has to wind down after a signal.
 const WIND_DOWN: Duration = Duration::from_secs(15);
@@ -27,9 +27,11 @@ pub struct Service {
 }
 
 impl Service {
-    /// Sets up the process (logs, signals, exit on a panic) and binds both listeners.
+    /// Sets up the process (logs, traces, signals, exit on a panic) and binds both listeners.
     pub async fn start(role: Role, options: &ServiceOptions) -> anyhow::Result<Self> {
         options.log.init();
+        options.traces.init(role)?;
+        probes::describe_build(role);
         process::exit_on_panic();
         Self::bind(role, options, process::shutdown_on_signal()?).await
     }
@@ -120,6 +122,7 @@ impl Service {
         shutdown.cancel();
         close.cancel();
         timeout(LAST_CALLS, servers.join_all()).await.ok();
+        traces::flush().await;
         outcome
     }
 }

@@ -1,4 +1,4 @@
-use std::{fs, net::SocketAddr, path::Path};
+use std::{fs, net::SocketAddr, os::unix::fs::symlink, path::Path};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use tokio::{
@@ -144,6 +144,42 @@ async fn renewed_certificates_need_no_restart() {
     assert!(answers(&server, &caller).await);
     fs::write(renewed.tls_key.unwrap(), "half written").unwrap();
     assert!(answers(&server, &caller).await);
+}
+
+/// As a kubelet writes a Secret: each file is a link through `..data`, a link that is swapped in one step.
+fn mount(volume: &Path, version: &str, signer: &CertifiedIssuer<KeyPair>) -> TlsOptions {
+    fs::create_dir_all(volume.join(version)).unwrap();
+    identity(&volume.join(version).join("tls"), "argosy", signer, signer);
+    symlink(version, volume.join("..next")).unwrap();
+    fs::rename(volume.join("..next"), volume.join("..data")).unwrap();
+    let [tls_cert, tls_key, tls_ca] = ["tls.crt", "tls.key", "tls.ca"].map(|name| {
+        if !volume.join(name).exists() {
+            symlink(Path::new("..data").join(name), volume.join(name)).unwrap();
+        }
+        Some(volume.join(name))
+    });
+    TlsOptions { tls_cert, tls_key, tls_ca }
+}
+
+#[tokio::test]
+async fn both_sides_follow_a_mounted_secret_to_a_new_authority() {
+    let folder = tempfile::tempdir().unwrap();
+    let ([server_volume, client_volume], [old, new]) =
+        (["server", "client"].map(|name| folder.path().join(name)), [authority(), authority()]);
+    let server = run(mount(&server_volume, "..1", &old)).await;
+    let dialer = Dialer::new(&mount(&client_volume, "..1", &old)).unwrap();
+    let connect = || HealthClient::new(dialer.channel(&server.grpc).unwrap());
+    let mut established = connect();
+    established.check(HealthCheckRequest::default()).await.unwrap();
+
+    mount(&server_volume, "..2", &new);
+    let mut retrying = connect();
+    retrying.check(HealthCheckRequest::default()).await.unwrap_err();
+    established.check(HealthCheckRequest::default()).await.unwrap();
+
+    mount(&client_volume, "..2", &new);
+    retrying.check(HealthCheckRequest::default()).await.unwrap();
+    assert!(!answers(&server, &identity(&folder.path().join("former"), "argosy", &old, &new)).await);
 }
 
 #[test]

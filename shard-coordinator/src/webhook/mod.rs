@@ -155,7 +155,7 @@ impl Webhooks {
             }
             leader.lease().filter(|lease| lease.holder.is_some()).context("nobody leads")?.address.clone()
         };
-        let mut client = CoordinatorClient::new(self.dialer.channel(&address)?);
+        let mut client = CoordinatorClient::new(self.dialer.traced_channel(&address)?);
         timeout(LEADER_TIMEOUT, client.announce(bulletin::announcement(event, received))).await??;
         Ok(())
     }
