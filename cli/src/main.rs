@@ -7,6 +7,7 @@ mod crds;
 mod dashboard;
 mod generate;
 mod get;
+mod init_secrets;
 mod operate;
 mod output;
 mod progress;
@@ -68,6 +69,8 @@ enum Command {
     Up(up::Options),
     /// Print a script that completes commands and flags in a shell
     Completion(completion::Options),
+    /// Fill a deployment's empty Secrets with certificates and keys
+    InitSecrets(init_secrets::Options),
     /// Evaluate Jsonnet for the repo-server that started this process
     #[command(hide = true)]
     Jsonnet { job: std::path::PathBuf },
@@ -92,6 +95,7 @@ impl Command {
             Self::Why(options) => why::run(options).await?.into(),
             Self::Up(options) => up::run(options).await?.into(),
             Self::Completion(options) => completion::run(&options, Arguments::command())?.into(),
+            Self::InitSecrets(options) => init_secrets::run(options).await?.into(),
             Self::Jsonnet { job } => argosy_repo_server::evaluate_jsonnet(&job)?.into(),
         })
     }

@@ -52,14 +52,14 @@ impl Request {
 }
 
 impl AuditLog {
-    /// Only products and tenants are recorded.
+    /// Only products, tenants and ServiceAccounts are recorded.
     pub(crate) fn policy() -> Value {
         let users: Vec<_> = User::audited().map(|user| user.to_string()).collect();
         json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
-            "rules": [{"level": "Metadata", "users": users}],
+            "rules": [{"level": "Metadata", "users": users}, {"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
         })
     }
 
