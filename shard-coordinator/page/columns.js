@@ -6,9 +6,9 @@ import { byText } from "./format.js";
  * @template Item
  * @typedef {object} Column
  * @property {string} title
- * @property {number} width The least, in pixels.
+ * @property {number} width What it needs, in pixels.
  * @property {(item: Item, width: number) => import("./dom.js").Child} cell
- * @property {number} [grow] Its share of the room that is left.
+ * @property {number} [grow] Its share of the room that is left, or is lacking.
  * @property {boolean} [isFigure]
  * @property {number} [spare] Where room is short, the column with the highest goes first. Those with none stay.
  * @property {(item: Item) => string | number} [order] Makes it sortable. Text rises first, and figures fall.
@@ -26,8 +26,11 @@ export function fit(columns, room) {
   for (const column of columns.filter(({ spare }) => spare).sort((a, b) => (b.spare ?? 0) - (a.spare ?? 0))) {
     if (left() < 0) kept = kept.filter((other) => other !== column);
   }
-  const share = Math.max(0, left()) / (kept.reduce((sum, column) => sum + (column.grow ?? 0), 0) || 1);
-  return kept.map((column) => ({ ...column, width: Math.floor(column.width + share * (column.grow ?? 0)) }));
+  const share = left() / (kept.reduce((sum, column) => sum + (column.grow ?? 0), 0) || 1);
+  return kept.map(({ width, grow = 0, ...column }) => ({
+    ...column,
+    width: Math.floor(Math.max(width / 2, width + share * grow)),
+  }));
 }
 
 /** @param {{title: string}} column Its name in a route's `sort`, where a leading `-` reverses the order. */

@@ -1,10 +1,13 @@
 // The page's copy of the fleet, kept from the API's listings.
 
-import { byText } from "./format.js";
+import { byText, revisions } from "./format.js";
 import { conditionState, gravity } from "./status.js";
 
 /** @import { Listing } from "./api.js" */
 /** @typedef {ReturnType<Fleet["decode"]>} App */
+
+export const NO_SET = "(no set)";
+export const NO_CLUSTER = "(no destination)";
 
 export class Fleet {
   /** Empty until the first listing has come. */
@@ -42,7 +45,7 @@ export class Fleet {
 
   /** @param {string} server */
   clusterName(server) {
-    return this.clusters.get(server) ?? (server || "(no destination)");
+    return this.clusters.get(server) ?? (server || NO_CLUSTER);
   }
 
   /**
@@ -56,10 +59,10 @@ export class Fleet {
       key,
       name: this.shortName(key),
       project: word(1),
-      set: word(2) ? this.shortName(`${word(0)}/${word(2)}`) : "(no set)",
+      set: word(2) ? this.shortName(`${word(0)}/${word(2)}`) : NO_SET,
       cluster: this.clusterName(word(3)),
       namespace: word(4),
-      revision: word(5),
+      revision: revisions(word(5).split(", ")),
       sync: word(6),
       health: word(7),
       activity: word(8),
@@ -69,7 +72,7 @@ export class Fleet {
     };
     const flags = [app.activity, conditionState(app.condition), app.shard ? "" : "Unowned"].filter(Boolean);
     const worst = [app.health, app.sync, ...flags].reduce((a, b) => (gravity(b) > gravity(a) ? b : a));
-    const text = [app.name, app.project, word(2), app.cluster, app.namespace, app.revision, app.condition].join("\n");
+    const text = [app.name, app.project, word(2), app.cluster, app.namespace, word(5), app.condition].join("\n");
     return { ...app, flags, worst, gravity: gravity(worst), text: text.toLowerCase() };
   }
 }

@@ -92,7 +92,7 @@ class Panel {
     const [app, details] = [this.#app, this.#details];
     this.#content.classList.toggle("gone", !app);
     fill(this.#badges, badge(app?.sync), badge(app?.health), badge(app?.activity));
-    fill(this.#summary, app && facts(app, details), app && details && conditions(details));
+    fill(this.#summary, app && details && conditions(details), app && facts(app, details));
   }
 }
 

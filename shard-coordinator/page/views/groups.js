@@ -2,6 +2,7 @@
 
 import { element, line } from "../dom.js";
 import { count } from "../filters.js";
+import { NO_CLUSTER, NO_SET } from "../fleet.js";
 import { byText, counted, number } from "../format.js";
 import { FILTERS, go } from "../route.js";
 import { gravity, HEALTH_STATES, icon, labelOf, SYNC_STATES, tally, toneOf } from "../status.js";
@@ -126,7 +127,7 @@ function groupsView(scope, title, known) {
         });
         groups.sort((a, b) => b.gravity - a.gravity || byText(a.name, b.name));
         table.show(groups, isFiltered ? "No application passes the filters." : `There are no ${scope}s.`, scene.route);
-        const real = groups.filter(({ name }) => problems.has(name));
+        const real = groups.filter(({ name }) => name !== NO_SET && name !== NO_CLUSTER);
         caption(`${counted(real.length, scope)} · ${applicationCount(scene)}`);
       },
     };

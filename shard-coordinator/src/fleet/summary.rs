@@ -10,7 +10,6 @@ use serde::de::IgnoredAny;
 
 use super::words::{Word, Words};
 
-const SHORT_COMMIT: usize = 7;
 const LONGEST_MESSAGE: usize = 500;
 
 #[derive(Debug, PartialEq)]
@@ -96,8 +95,7 @@ impl Summary {
             phase => phase.is_some_and(Phase::is_failure).then_some(Activity::Failed),
         };
         let set = metadata.owner_references.into_iter().find(|owner| owner.kind == "ApplicationSet");
-        let revisions = if sync.revisions.is_empty() { vec![sync.revision] } else { sync.revisions };
-        let revisions: Vec<_> = revisions.iter().map(|revision| abbreviated(revision)).collect();
+        let revision = if sync.revisions.is_empty() { sync.revision } else { sync.revisions.join(", ") };
         let gravest = conditions.into_iter().map(|condition| condition.kind).min_by_key(|it| !it.ends_with("Error"));
         let finished_at = operation_state.and_then(|state| state.finished_at?.as_second().try_into().ok());
         Self {
@@ -106,7 +104,7 @@ impl Summary {
             server: words.share(header.destination.server.clone()),
             cluster_name: words.share(header.destination.name.clone()),
             namespace: words.share(header.destination.namespace.clone()),
-            revision: words.share(revisions.join(", ")),
+            revision: words.share(revision),
             condition: words.share(gravest.unwrap_or_default()),
             finished_at: finished_at.unwrap_or_default(),
             sync: sync.status,
@@ -120,12 +118,6 @@ impl Summary {
     pub(super) fn destination(&self) -> Destination {
         Destination { server: self.server.to_string(), name: self.cluster_name.to_string(), ..Destination::default() }
     }
-}
-
-/// A chart's version stays whole.
-fn abbreviated(revision: &str) -> &str {
-    let is_commit = revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_commit { &revision[..SHORT_COMMIT] } else { revision }
 }
 
 /// Why an ApplicationSet needs a person, or nothing.

@@ -44,7 +44,7 @@ fn a_row_sums_up_an_application() {
         "metadata": {"ownerReferences": [{"kind": "ApplicationSet", "name": "shops", "uid": "1"}]},
         "spec": {"project": "retail", "destination": {"name": "in-cluster", "namespace": "shop"}},
         "status": {
-            "sync": {"status": "OutOfSync", "revisions": ["a".repeat(40), "1.2.3"]},
+            "sync": {"status": "OutOfSync", "revisions": ["aaaaaaa", "1.2.3"]},
             "health": {"status": "Degraded"},
             "operationState": {"phase": "Error", "finishedAt": "1970-01-01T00:01:00Z"},
             "conditions": [{"type": "OrphanedResourceWarning"}, {"type": "SyncError"}],
