@@ -4,7 +4,7 @@ mod api;
 mod page;
 mod size;
 
-use argosy_testbed::Browser;
+use argosy_testbed::{Browser, Link};
 use page::Page;
 
 use crate::world::*;
@@ -58,6 +58,27 @@ fn a_standby_shows_the_fleet_and_follows_it() {
     let other = w.app("other");
     page.until_row("#view", &[&other.name]);
     page.until_text("#pulse", "Live");
+}
+
+#[test]
+fn an_outage_of_the_control_cluster_is_shown_and_caught_up_with() {
+    let mut w = World::new();
+    let link = Link::to(w.cluster.port()).unwrap();
+    w.fleet.kubeconfig = w.cluster.kubeconfig_through(link.port(), w.user).unwrap();
+    let old = w.app("old");
+    let coordinator = w.fleet.add_coordinator(&[]).unwrap();
+    coordinator.wait_ready().unwrap();
+    let page = Page::open(&coordinator, "view=applications");
+
+    link.cut();
+    page.until_text("#trouble", "last known state");
+    old.delete();
+    let new = w.app("new");
+    page.until_row("#view", &[&old.name]);
+    link.restore();
+    page.until_text("#pulse", "Live");
+    page.until_row("#view", &[&new.name]);
+    page.until_text("#caption", "1 application");
 }
 
 #[test]
