@@ -20,6 +20,7 @@ manifests:
 	scripts/with-tools scripts/render-manifests
 
 test:
+	@scripts/need-browser
 	scripts/with-tools --tests $(CARGO) test $(PACKAGES) --no-fail-fast
 
 # Says what is missing before a long build, not after it.
