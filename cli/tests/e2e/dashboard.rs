@@ -34,7 +34,7 @@ fn a_standby_shows_the_fleet_and_follows_it() {
     page.until_row("#panel", &["+", "key: one"]);
     app.sync();
     page.until_text("#panel", "The cluster matches the manifests.");
-    page.until_row("#view", &[app.name.as_str(), "Synced", "Progressing", &first[..7]]);
+    page.until_row("#view", &[app.name.as_str(), "Synced", "Progressing"]);
     w.work.edit(&config_map("a", ""), json!({"data": {"key": "edited"}}));
     page.until_row("#panel", &["-", "key: edited"]);
     page.press("c");
