@@ -134,6 +134,8 @@ repoServer:
   pluginDir: ""
   # Argo CD's plugin sidecars, as they are. The chart adds the volumes `var-files` and `plugins` that they mount.
   pluginSidecars: []
+  # Their plugins, each NAME or NAME-VERSION. These count as down, not as absent, until they have started.
+  pluginNames: []
   # The image whose program they run as /var/run/argocd/argocd-cmp-server.
   argocdImage: quay.io/argoproj/argocd:v3.5.1
 

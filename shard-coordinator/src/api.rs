@@ -101,7 +101,7 @@ async fn noise(State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>) 
 }
 
 async fn ask_leader(dialer: &Dialer, address: &str) -> anyhow::Result<Vec<WatchUsage>> {
-    let mut client = CoordinatorClient::new(dialer.channel(address)?).max_decoding_message_size(LARGEST_MESSAGE);
+    let mut client = CoordinatorClient::new(dialer.traced_channel(address)?).max_decoding_message_size(LARGEST_MESSAGE);
     let reply = tokio::time::timeout(LEADER_TIMEOUT, client.list_watch_usage(ListWatchUsageRequest {})).await??;
     Ok(reply.into_inner().usage)
 }

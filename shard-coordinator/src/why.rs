@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use argosy_proto::shard::shard_client::ShardClient;
 use argosy_proto::shard::{self, ListRefreshesRequest, RankNoiseRequest};
-use argosy_service::Dialer;
+use argosy_service::{Dialer, TracedChannel};
 use axum::http::StatusCode;
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 
 use crate::coordinator::Coordinator;
@@ -101,10 +100,10 @@ pub(crate) async fn ranking(coordinator: &Coordinator, dialer: &Dialer) -> Ranki
 }
 
 /// Each shard that holds its Lease, with a channel unless its address is malformed.
-pub(crate) fn members(coordinator: &Coordinator, dialer: &Dialer) -> Vec<(String, Option<Channel>)> {
+pub(crate) fn members(coordinator: &Coordinator, dialer: &Dialer) -> Vec<(String, Option<TracedChannel>)> {
     let state = coordinator.state.lock();
     let members = state.leader.shards().filter(|(_, lease)| lease.holder.is_some());
-    members.map(|(id, lease)| (id.to_string(), dialer.channel(&lease.address).ok())).collect()
+    members.map(|(id, lease)| (id.to_string(), dialer.traced_channel(&lease.address).ok())).collect()
 }
 
 /// The answer about an application that no shard has claimed, while these shards gave no answer.
@@ -119,7 +118,7 @@ pub(crate) fn ownerless(silent: &[String]) -> (StatusCode, String) {
 async fn ask_all<T, F: Future<Output = Result<Response<T>, Status>>>(
     coordinator: &Coordinator,
     dialer: &Dialer,
-    ask: impl Fn(ShardClient<Channel>) -> F,
+    ask: impl Fn(ShardClient<TracedChannel>) -> F,
 ) -> Vec<(String, Result<T, Code>)> {
     let questions = members(coordinator, dialer).into_iter().map(|(id, channel)| {
         let question = channel.map(|channel| tokio::time::timeout(SHARD_TIMEOUT, ask(ShardClient::new(channel))));

@@ -17,6 +17,7 @@ env:
   {{- end }}
   {{- include "argosy.variable" (list "ARGOSY_REDIS_URL" $redis.url $redis.urlFrom) | nindent 2 }}
   {{- include "argosy.variable" (list "ARGOSY_CACHE_KEY" "" (dict "name" "argosy-cache" "key" "cacheKey")) | nindent 2 }}
+  {{- include "argosy.variable" (list "ARGOSY_PLUGIN_SIDECARS" (join "," $own.pluginNames) "") | nindent 2 }}
   {{- if $own.pluginSidecars }}
   - {name: ARGOSY_PLUGIN_SOCKET_DIR, value: /home/argocd/cmp-server/plugins}
   {{- end }}

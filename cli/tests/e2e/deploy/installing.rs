@@ -102,8 +102,9 @@ impl Site {
         let coordinators = node.pods_of("coordinator");
         assert_eq!(coordinators.len(), 2);
         for coordinator in coordinators {
-            let path = format!("/api/v1/refreshes/{}/web", self.home.name);
-            until("a coordinator has reached the shard", || coordinator.get("api", &path).contains(" 200 OK"));
+            for path in ["refreshes", "applications"].map(|what| format!("/api/v1/{what}/{}/web", self.home.name)) {
+                until(&format!("a coordinator serves {path}"), || coordinator.get("api", &path).contains(" 200 OK"));
+            }
         }
         assert!(node.pods_of("controller")[0].process.terminate().unwrap().success());
         for (verb, resource, name) in [

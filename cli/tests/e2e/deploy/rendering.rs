@@ -54,6 +54,7 @@ fn every_extra_reaches_its_pod_in_a_form_that_the_api_server_accepts() {
     });
     let mounts = json!([{"name": "var-files", "mountPath": "/var/run/argocd"}, {"name": "plugins", "mountPath": "/p"}]);
     let sidecar = json!({"name": "plugin", "image": "example.invalid/plugin", "volumeMounts": mounts});
+    let plugins = json!({"pluginSidecars": [sidecar], "pluginNames": ["cue", "tanka"]});
     let argocd_redis = json!({"urlFrom": {"name": "redis", "key": "url"}, "podLabels": {"app": "redis"}});
     let objects = template(json!({
         "ipv6": true,
@@ -66,7 +67,7 @@ fn every_extra_reaches_its_pod_in_a_form_that_the_api_server_accepts() {
         "monitoring": {"podMonitor": true, "rules": true, "dashboard": true},
         "coordinator": extras,
         "controller": extras.with(json!({"healthDir": "/more", "argocdRedis": argocd_redis})),
-        "repoServer": extras.with(json!({"pluginDir": "/more", "pluginSidecars": [sidecar], "diskMiB": 2_000_000})),
+        "repoServer": extras.with(json!({"pluginDir": "/more", "diskMiB": 2_000_000})).with(plugins),
     }))
     .unwrap();
     let is_built_in = |object: &&Value| !object["apiVersion"].as_str().unwrap().starts_with("monitoring.");
@@ -77,6 +78,7 @@ fn every_extra_reaches_its_pod_in_a_form_that_the_api_server_accepts() {
     for (component, expected) in [
         ("coordinator", &["--application-namespaces=team-*", "--advertise=[$(POD_IP)]:7420"][..]),
         ("controller", &["--health-dir=/more", "ARGOSY_ARGOCD_REDIS_URL"]),
+        ("repo-server", &["cue,tanka"]),
         ("repo-server", &["--plugin-dir=/more", "ARGOSY_PLUGIN_SOCKET_DIR", "--disk-mib=2000000", "cmp-server"]),
     ] {
         let pod = pod_of(&objects, component).to_string();
