@@ -293,7 +293,7 @@ pub(crate) struct Printed {
 }
 
 impl Printed {
-    fn by(command: &mut std::process::Command) -> Self {
+    pub(crate) fn by(command: &mut std::process::Command) -> Self {
         let output = command.output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { code: output.status.code().unwrap(), stdout, stderr }
