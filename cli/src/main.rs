@@ -74,6 +74,9 @@ enum Command {
     /// Evaluate Jsonnet for the repo-server that started this process
     #[command(hide = true)]
     Jsonnet { job: std::path::PathBuf },
+    /// Get a cloud's tokens for the process that started this one
+    #[command(hide = true)]
+    CloudToken { cloud: String },
 }
 
 impl Command {
@@ -95,7 +98,11 @@ impl Command {
             Self::Why(options) => why::run(options).await?.into(),
             Self::Up(options) => up::run(options).await?.into(),
             Self::Completion(options) => completion::run(&options, Arguments::command())?.into(),
+<<<<<<< HEAD
             Self::InitSecrets(options) => init_secrets::run(options).await?.into(),
+=======
+            Self::CloudToken { cloud } => argosy_kubernetes::serve_cloud_tokens(&cloud).await?.into(),
+>>>>>>> 040982d (Log in to clusters with the identity of AWS, Google Cloud or Azure)
             Self::Jsonnet { job } => argosy_repo_server::evaluate_jsonnet(&job)?.into(),
         })
     }
@@ -103,7 +110,10 @@ impl Command {
 
 fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    up::stop_with_parent();
+    // This one inherits the variables of a child of `up`, and has a use of its own for its input.
+    if !matches!(command, Command::CloudToken { .. }) {
+        up::stop_with_parent();
+    }
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(command.run());
         // Dropping the runtime would wait for blocking work, such as a name lookup, that nobody needs any more.

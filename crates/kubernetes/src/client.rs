@@ -78,7 +78,7 @@ impl Request {
 
 impl Client {
     pub(crate) fn new(route: Route, sources: Sources, acting_as: HeaderMap) -> Self {
-        let shared = Shared::new(Arc::new(route), Arc::new(Credentials::new(sources)), acting_as);
+        let shared = Shared::new(Arc::new(route), Credentials::shared(sources), acting_as);
         Self { shared, impersonated: None }
     }
 
@@ -90,7 +90,7 @@ impl Client {
 
     pub(crate) fn with_sources(&self, sources: Sources) -> Self {
         let route = self.shared.pool.route().clone();
-        Self { shared: Shared::new(route, Arc::new(Credentials::new(sources)), HeaderMap::new()), impersonated: None }
+        Self { shared: Shared::new(route, Credentials::shared(sources), HeaderMap::new()), impersonated: None }
     }
 
     /// Acts as `user`, on the same connections and within the same limits.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Client, Error,
-    credentials::{Credential, Exec, Sources},
+    credentials::{Credential, Exec, Minter, Sources},
     transport::{Route, Trust},
 };
 
@@ -34,13 +34,14 @@ fn sources(connection: &Connection) -> Result<Sources, Error> {
     let tls = &connection.tls;
     let fixed = Credential::default().with_certificate(&tls.cert_data, &tls.key_data)?;
     let exec = connection.exec.as_ref().map(|settings| exec(settings, connection));
+    let cloud = connection.cloud.clone().map(Minter::new);
     let fixed = match (non_empty(&connection.bearer_token), non_empty(&connection.username)) {
-        _ if exec.is_some() => fixed,
+        _ if exec.is_some() || cloud.is_some() => fixed,
         (Some(token), _) => fixed.with_token(token)?,
         (None, Some(user)) => fixed.with_password(user, &connection.password)?,
         (None, None) => fixed,
     };
-    Ok(Sources { fixed, exec, ..Sources::default() })
+    Ok(Sources { fixed, exec, cloud, ..Sources::default() })
 }
 
 fn exec(settings: &cluster::Exec, connection: &Connection) -> Exec {

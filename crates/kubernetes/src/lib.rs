@@ -20,6 +20,7 @@ mod verbs;
 mod watch;
 
 pub use client::Client;
+pub use credentials::serve_cloud_tokens;
 pub use discovery::{Discovery, Lookup, discover, server_version};
 pub use error::{Cause, Error, ErrorKind};
 pub use kubeconfig::ControlOptions;

@@ -1,11 +1,15 @@
-//! Who we are to a server: fixed credentials, or ones that are renewed from files or by a program.
+//! Who we are to a server: fixed credentials, or ones that are renewed from files, by a program or by a cloud.
 
+mod cloud;
 mod exec;
 mod files;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::{
@@ -21,7 +25,8 @@ use rustls::{
 };
 use tokio::time::Instant;
 
-pub(crate) use self::{exec::Exec, files::Files};
+pub use self::cloud::serve_cloud_tokens;
+pub(crate) use self::{cloud::Minter, exec::Exec, files::Files};
 use crate::{Error, ErrorKind};
 
 /// How long a failure to renew stands, and how long a replacement for a refused credential is kept whatever the
@@ -83,14 +88,16 @@ pub(crate) struct Sources {
     pub(crate) fixed: Credential,
     pub(crate) files: Files,
     pub(crate) exec: Option<Exec>,
+    pub(crate) cloud: Option<Minter>,
 }
 
 impl Sources {
-    async fn fetch(&self) -> Result<Credential, Error> {
+    async fn fetch(&self, after_refusal: bool) -> Result<Credential, Error> {
         let credential = self.files.read(self.fixed.clone()).await?;
-        match &self.exec {
-            Some(exec) => exec.run(credential).await,
-            None => Ok(credential),
+        match (&self.exec, &self.cloud) {
+            (_, Some(cloud)) => cloud.mint(credential, after_refusal).await,
+            (Some(exec), None) => exec.run(credential).await,
+            (None, None) => Ok(credential),
         }
     }
 }
@@ -109,8 +116,25 @@ pub(crate) struct Credentials {
 }
 
 impl Credentials {
-    pub(crate) fn new(sources: Sources) -> Self {
+    fn new(sources: Sources) -> Self {
         Self { sources: Arc::new(sources), latest: Mutex::default() }
+    }
+
+    /// Clusters that have the same cloud identity, and nothing besides, share its tokens.
+    pub(crate) fn shared(sources: Sources) -> Arc<Self> {
+        static OF_CLOUDS: Mutex<Vec<Weak<Credentials>>> = Mutex::new(Vec::new());
+        let Some(cloud) = sources.cloud.as_ref().filter(|_| sources.fixed.identity.is_none()) else {
+            return Arc::new(Self::new(sources));
+        };
+        let mut all = OF_CLOUDS.lock();
+        all.retain(|credentials| credentials.strong_count() > 0);
+        let is_same = |other: &Arc<Self>| other.sources.cloud.as_ref().is_some_and(|it| it.identity == cloud.identity);
+        let found = all.iter().filter_map(Weak::upgrade).find(is_same);
+        found.unwrap_or_else(|| {
+            let credentials = Arc::new(Self::new(sources));
+            all.push(Arc::downgrade(&credentials));
+            credentials
+        })
     }
 
     pub(crate) fn current(&self) -> impl Future<Output = Outcome> + Send + use<> {
@@ -121,7 +145,7 @@ impl Credentials {
 
     /// Notes that the server refused `refused`, and tells whether another try may have a different one.
     pub(crate) fn replace(&self, refused: &Arc<Credential>) -> bool {
-        if self.sources.exec.is_none() && self.sources.files.is_empty() {
+        if self.sources.exec.is_none() && self.sources.cloud.is_none() && self.sources.files.is_empty() {
             return false;
         }
         let mut latest = self.latest.lock();
@@ -140,7 +164,7 @@ impl Credentials {
     /// In a task, so that a slow program gets to finish though the request that started it has given up.
     fn renew(&self, after_refusal: bool) -> Renewal {
         let sources = self.sources.clone();
-        let task = tokio::spawn(async move { (sources.fetch().await.map(Arc::new), Instant::now()) });
+        let task = tokio::spawn(async move { (sources.fetch(after_refusal).await.map(Arc::new), Instant::now()) });
         let stopped = |_| (Err(Error::unreachable("the process is stopping")), Instant::now());
         Renewal { outcome: task.map(move |ended| ended.unwrap_or_else(stopped)).boxed().shared(), after_refusal }
     }

@@ -8,6 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::{CloudIdentity, Eks};
+
 /// Text that is not set is empty.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Connection {
@@ -17,7 +19,9 @@ pub struct Connection {
     pub bearer_token: String,
     pub proxy_url: String,
     pub tls: Tls,
+    /// At most one of these two is set.
     pub exec: Option<Exec>,
+    pub cloud: Option<CloudIdentity>,
 }
 
 /// Certificates and the key are PEM.
@@ -53,8 +57,8 @@ pub enum SecretFault {
     NotJson { line: usize, column: usize },
     #[error("`{field}` in `config` must be {expected}")]
     Field { field: &'static str, expected: &'static str },
-    #[error("`{0}` is not supported; use `execProviderConfig`, a token or a client certificate")]
-    Unsupported(&'static str),
+    #[error("{0}")]
+    Cloud(&'static str),
 }
 
 impl Connection {
@@ -70,9 +74,18 @@ impl Connection {
                     .unwrap_or_default(),
             ),
         };
-        if config.object("awsAuthConfig")?.is_some() {
-            return Err(SecretFault::Unsupported("awsAuthConfig"));
-        }
+        let exec = config.object("execProviderConfig")?.as_ref().map(Exec::parse).transpose()?;
+        let cloud = match (config.object("awsAuthConfig")?, &exec) {
+            (Some(aws), _) => {
+                let (cluster_name, role_arn) = (aws.text("clusterName")?, aws.text("roleARN")?);
+                Some(CloudIdentity::aws(
+                    Eks { cluster_name, role_arn, profile: aws.text("profile")? },
+                    BTreeMap::new(),
+                )?)
+            }
+            (None, Some(exec)) => CloudIdentity::of(exec)?,
+            (None, None) => None,
+        };
         Ok(Self {
             server: server.to_owned(),
             username: config.text("username")?,
@@ -80,7 +93,8 @@ impl Connection {
             bearer_token: config.text("bearerToken")?.trim().to_owned(),
             proxy_url: config.text("proxyUrl")?,
             tls: Tls::parse(&config.object("tlsClientConfig")?.unwrap_or_default())?,
-            exec: config.object("execProviderConfig")?.as_ref().map(Exec::parse).transpose()?,
+            exec: exec.filter(|_| cloud.is_none()),
+            cloud,
         })
     }
 }
@@ -148,6 +162,7 @@ impl fmt::Debug for Connection {
             .field("server", &self.server)
             .field("tls", &self.tls)
             .field("exec", &self.exec)
+            .field("cloud", &self.cloud)
             .finish_non_exhaustive()
     }
 }

@@ -1,5 +1,6 @@
 //! Destination clusters, read from the Secrets labelled `secret-type: cluster`.
 
+mod cloud;
 mod connection;
 #[cfg(test)]
 mod tests;
@@ -7,6 +8,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use cloud::{AzureLogin, Cloud, CloudIdentity, Eks};
 pub use connection::{Connection, Exec, SecretFault, Tls};
 
 use crate::application::Destination;

@@ -60,7 +60,7 @@ fn a_broken_secret_is_not_an_absent_cluster_and_leaks_nothing() {
         ("https://a", r#""hunter2""#, "not a JSON object"),
         ("https://a", r#"{"tlsClientConfig": "hunter2"}"#, "tlsClientConfig"),
         ("https://a", r#"{"tlsClientConfig": {"keyData": "hunter2!"}}"#, "keyData"),
-        ("https://a", r#"{"awsAuthConfig": {"clusterName": "hunter2"}}"#, "awsAuthConfig"),
+        ("https://a", r#"{"awsAuthConfig": {"roleARN": "hunter2"}}"#, "clusterName"),
         (IN_CLUSTER_SERVER, "hunter2", "not a JSON object"),
         ("", "", "server"),
     ] {
