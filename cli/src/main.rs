@@ -5,8 +5,10 @@ mod applications;
 mod completion;
 mod crds;
 mod dashboard;
+mod diff;
 mod generate;
 mod get;
+mod hunks;
 mod init_secrets;
 mod operate;
 mod output;
@@ -63,6 +65,8 @@ enum Command {
     Dashboard(dashboard::Options),
     /// List the shards, with their slots and watch budgets
     Shards(shards::Options),
+    /// Show how live objects differ from git, with Secret values masked
+    Diff(diff::Options),
     /// Show why an Application was refreshed, or rank the noisiest of the fleet
     Why(why::Options),
     /// Run a repo-server, a coordinator and shards on this machine
@@ -95,6 +99,7 @@ impl Command {
             Self::Refresh(options) => operate::refresh::run(options).await?,
             Self::Dashboard(options) => dashboard::run(options).await?.into(),
             Self::Shards(options) => shards::run(options).await?.into(),
+            Self::Diff(options) => diff::run(options).await?,
             Self::Why(options) => why::run(options).await?.into(),
             Self::Up(options) => up::run(options).await?.into(),
             Self::Completion(options) => completion::run(&options, Arguments::command())?.into(),

@@ -21,6 +21,9 @@ use crate::{
     applications::Applications,
 };
 
+/// The shards get it in their environment, where other users cannot read its password.
+const ARGOCD_REDIS_URL: &str = "ARGOSY_ARGOCD_REDIS_URL";
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Number of controller shards
@@ -30,6 +33,10 @@ pub(crate) struct Options {
     /// Address for the read-only API and the dashboard [default: 127.0.0.1:7422, or a free port if that is taken]
     #[arg(long, env = LOCAL_ADDRESS_VARIABLE, value_name = "ADDR")]
     api_listen: Option<SocketAddr>,
+
+    /// Argo CD's Redis, through which its web UI and CLI get resource trees, diffs and cluster information
+    #[arg(long, env = ARGOCD_REDIS_URL, value_name = "URL", hide_env_values = true)]
+    argocd_redis_url: Option<String>,
 
     #[command(flatten)]
     control: ControlOptions,
@@ -93,7 +100,8 @@ fn plan(options: &Options, api: Option<SocketAddr>, data: &Path) -> anyhow::Resu
         let http = free_address()?;
         tracing::info!(service = name, %grpc, %http, "chose addresses");
         let addresses = vec![flag("listen", grpc.to_string()), flag("http-listen", http.to_string())];
-        Child::new(name, subcommand, [flags, addresses, log_flags(&options.log)].concat())
+        let variables = options.argocd_redis_url.iter().map(|url| (ARGOCD_REDIS_URL, url.as_str()));
+        Child::new(name, subcommand, [flags, addresses, log_flags(&options.log)].concat(), variables.collect())
     });
     children.collect()
 }

@@ -5,17 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argosy_model::application::AppKey;
-use argosy_proto::shard::shard_server::{Shard, ShardServer};
-use argosy_proto::shard::{
-    GetDiffRequest, GetDiffResponse, ListRefreshesRequest, ListRefreshesResponse, Noise, RankNoiseRequest,
-    RankNoiseResponse, Refresh,
-};
+use argosy_proto::shard::{ListRefreshesResponse, Noise, RankNoiseResponse, Refresh};
 use argosy_service::Span;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use tonic::service::Routes;
-use tonic::{Request, Response, Status};
 
 use crate::inbox::Cause;
 
@@ -55,10 +49,6 @@ pub(crate) fn refresh_span(app: &AppKey, causes: &[Cause]) -> Span {
 }
 
 impl Journal {
-    pub(crate) fn routes(&self) -> Routes {
-        Routes::new(ShardServer::new(self.clone()))
-    }
-
     pub(crate) fn open(&self, app: &AppKey) {
         self.0.lock().insert(app.clone(), Page::default());
     }
@@ -87,7 +77,18 @@ impl Journal {
         page.refreshes.push_back((Timestamp::now(), causes.into(), outcome.into()));
     }
 
-    fn rank(&self, limit: usize) -> RankNoiseResponse {
+    /// `None` unless this shard owns the application.
+    pub(crate) fn refreshes(&self, app: &AppKey) -> Option<ListRefreshesResponse> {
+        let pages = self.0.lock();
+        let refreshes = pages.get(app)?.refreshes.iter().map(|(time, causes, outcome)| Refresh {
+            time: time.as_second(),
+            causes: causes.iter().map(Cause::to_string).collect(),
+            outcome: outcome.to_string(),
+        });
+        Some(ListRefreshesResponse { refreshes: refreshes.collect() })
+    }
+
+    pub(crate) fn rank(&self, limit: usize) -> RankNoiseResponse {
         let pages = self.0.lock();
         let top = |mut all: Vec<(&AppKey, &Cause, f64)>, with_object: bool| {
             all.sort_by(|a, b| b.2.total_cmp(&a.2).then(a.0.cmp(b.0)));
@@ -105,33 +106,6 @@ impl Journal {
             .iter()
             .flat_map(|(app, page)| page.objects.iter().map(move |(cause, score)| (app, cause, score.value())));
         RankNoiseResponse { applications: top(applications.collect(), false), objects: top(objects.collect(), true) }
-    }
-}
-
-#[tonic::async_trait]
-impl Shard for Journal {
-    async fn list_refreshes(
-        &self,
-        request: Request<ListRefreshesRequest>,
-    ) -> Result<Response<ListRefreshesResponse>, Status> {
-        let ListRefreshesRequest { namespace, name } = request.into_inner();
-        let pages = self.0.lock();
-        let page =
-            pages.get(&AppKey { namespace, name }).ok_or_else(|| Status::not_found("this shard does not own it"))?;
-        let refreshes = page.refreshes.iter().map(|(time, causes, outcome)| Refresh {
-            time: time.as_second(),
-            causes: causes.iter().map(Cause::to_string).collect(),
-            outcome: outcome.to_string(),
-        });
-        Ok(Response::new(ListRefreshesResponse { refreshes: refreshes.collect() }))
-    }
-
-    async fn rank_noise(&self, request: Request<RankNoiseRequest>) -> Result<Response<RankNoiseResponse>, Status> {
-        Ok(Response::new(self.rank(request.into_inner().limit as usize)))
-    }
-
-    async fn get_diff(&self, _: Request<GetDiffRequest>) -> Result<Response<GetDiffResponse>, Status> {
-        Err(Status::unimplemented("this shard shows no diffs"))
     }
 }
 

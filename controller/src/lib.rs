@@ -9,6 +9,7 @@ mod budget;
 mod cluster;
 mod events;
 mod inbox;
+mod inspection;
 mod journal;
 mod membership;
 mod metrics;
@@ -30,9 +31,10 @@ use argosy_kubernetes::ControlOptions;
 use argosy_kubernetes::control::watch_config;
 use argosy_service::{Readiness, Role, Service, ServiceOptions};
 use budget::Budget;
-use journal::Journal;
+use inspection::{Inspection, Redis};
 use membership::Membership;
 pub use one_shot::{OneShot, OneShotOptions, Placed};
+use secrecy::{ExposeSecret, SecretString};
 pub use sets::{Git, generate_once};
 use shard::Shard;
 use sources::Sources;
@@ -57,12 +59,21 @@ pub struct Options {
     /// A folder of Lua health scripts, laid out as Argo CD's resource_customizations
     #[arg(long, env = "ARGOSY_HEALTH_DIR", value_name = "DIR")]
     health_dir: Option<PathBuf>,
+
+    /// Argo CD's Redis, through which its web UI and CLI get resource trees, diffs and cluster information
+    #[arg(long, env = "ARGOSY_ARGOCD_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    argocd_redis_url: Option<SecretString>,
 }
 
 /// Runs until the process is told to stop, and then hands its applications over.
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let Options { service, control, shard_id, repo_servers, health_dir } = options;
+    let Options { service, control, shard_id, repo_servers, health_dir, argocd_redis_url } = options;
     let health_library = health_dir.as_deref().map(Library::load).transpose().context("--health-dir")?;
+    let redis = argocd_redis_url
+        .filter(|url| !url.expose_secret().is_empty())
+        .map(|url| Redis::new(url.expose_secret()))
+        .transpose()
+        .context("--argocd-redis-url")?;
     let service = Service::start(Role::Controller, &service).await?;
     let (dialer, address) = (service.dialer(), service.advertised().to_owned());
     for repo_server in &repo_servers {
@@ -70,7 +81,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     let client = control.connect().await?;
     let (readiness, shutdown) = (service.readiness(), service.shutdown());
-    let journal = Journal::default();
+    let inspection = Inspection::new(redis);
     let main_loop = async {
         let Some(config) = watch_config(&client, &control, shutdown.clone()).await else { return Ok(()) };
         let membership = Membership::join(&client, &control.namespace, &shard_id, &address);
@@ -78,20 +89,21 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         let sources = Sources::new(repo_servers, dialer.clone(), config.clone(), shutdown.clone());
         sources.listen(&membership, dialer);
         let shard =
-            Shard::new(client.clone(), config, membership.clone(), budget, sources, journal.clone(), health_library);
+            Shard::new(client.clone(), config, membership.clone(), budget, sources, inspection.clone(), health_library);
         let leave = async {
             shutdown.cancelled().await;
             membership.leave().await;
         };
         tokio::select! {
             () = sets::keep(shard.clone()) => {}
+            () = inspection::keep(shard.clone()) => {}
             () = roster::keep(shard) => {}
             () = report_readiness(&membership, &readiness) => {}
             () = leave => {}
         }
         Ok(())
     };
-    service.run(journal.routes(), axum::Router::new(), main_loop).await
+    service.run(inspection.routes(), axum::Router::new(), main_loop).await
 }
 
 async fn report_readiness(membership: &Membership, readiness: &Readiness) {

@@ -76,6 +76,7 @@ impl Roster {
                 let gone: Vec<_> = self.headers.keys().filter(|key| !listed.contains(key)).cloned().collect();
                 gone.iter().for_each(|key| self.remove(key));
                 self.is_complete = true;
+                self.shard.inspection.complete_count();
             }
             AppEvent::Applied(object) => self.update(object),
             AppEvent::Deleted(object) => self.remove(&object.header.key),
@@ -83,7 +84,7 @@ impl Roster {
     }
 
     fn remove(&mut self, key: &AppKey) {
-        self.headers.remove(key);
+        self.shard.inspection.count(self.headers.remove(key).as_ref(), None);
         self.shard.instances.lock().remove(&self.instance(key));
         self.settle(key, None);
     }
@@ -115,6 +116,7 @@ impl Roster {
     fn update(&mut self, object: AppObject) {
         let key = object.header.key.clone();
         let old = self.headers.insert(key.clone(), object.header.clone());
+        self.shard.inspection.count(old.as_ref(), Some(&object.header));
         if old.is_none() {
             self.shard.instances.lock().insert(self.instance(&key));
         }

@@ -12,6 +12,7 @@ use tokio::sync::{Semaphore, watch};
 use crate::budget::Budget;
 use crate::cluster::Clusters;
 use crate::events::Events;
+use crate::inspection::Inspection;
 use crate::journal::Journal;
 use crate::membership::Membership;
 use crate::queue::Gate;
@@ -31,6 +32,7 @@ pub(crate) struct Shard {
     pub(crate) sets: Sets,
     pub(crate) events: Events,
     pub(crate) journal: Journal,
+    pub(crate) inspection: Arc<Inspection>,
     /// Every application of the fleet, by its name in tracking ids.
     pub(crate) instances: Mutex<HashSet<String>>,
     /// For requests to API servers.
@@ -47,14 +49,15 @@ impl Shard {
         membership: Membership,
         budget: Budget,
         sources: Sources,
-        journal: Journal,
+        inspection: Arc<Inspection>,
         health_library: Option<Library>,
     ) -> Arc<Self> {
         Arc::new(Self {
             clusters: Clusters::new(control.clone(), budget, config.clone(), health_library),
             events: Events::start(control.clone()),
             sets: Sets::default(),
-            journal,
+            journal: inspection.journal.clone(),
+            inspection,
             instances: Mutex::default(),
             control,
             config,

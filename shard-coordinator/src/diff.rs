@@ -22,7 +22,7 @@ use crate::why;
 pub const DIFF_PATH: &str = "/api/v1/diff";
 
 /// Longer than a shard works on a diff, so that its own explanation comes first.
-const SHARD_TIMEOUT: Duration = Duration::from_secs(65);
+const SHARD_TIMEOUT: Duration = Duration::from_secs(55);
 
 pub(crate) async fn serve(
     State((coordinator, dialer)): State<(Arc<Coordinator>, Dialer)>,

@@ -29,9 +29,14 @@ pub(super) struct Child {
 }
 
 impl Child {
-    pub(super) fn new(name: String, subcommand: &str, flags: Vec<OsString>) -> anyhow::Result<Self> {
+    pub(super) fn new(
+        name: String,
+        subcommand: &str,
+        flags: Vec<OsString>,
+        variables: Vec<(&str, &str)>,
+    ) -> anyhow::Result<Self> {
         let mut command = Command::new(env::current_exe().context("cannot find the argosy binary")?);
-        command.arg(subcommand).args(flags).env(SUPERVISED, "true").env_remove("ARGOSY_ADVERTISE");
+        command.arg(subcommand).args(flags).envs(variables).env(SUPERVISED, "true").env_remove("ARGOSY_ADVERTISE");
         // In a group of its own, Ctrl-C reaches only us, and we choose the order.
         command.stdin(Stdio::piped()).process_group(0);
         Ok(Self { name, command, running: None })

@@ -5,6 +5,7 @@ mod objects;
 mod world;
 
 mod admission;
+mod argocd_ui;
 mod automation;
 mod bad_input;
 mod big_objects;
@@ -17,6 +18,7 @@ mod dashboard;
 mod deletion;
 mod deploy;
 mod destinations;
+mod diff;
 mod differences;
 mod fleet;
 mod get;

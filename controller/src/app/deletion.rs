@@ -27,6 +27,7 @@ const RENDER_WAIT: Duration = Duration::from_secs(5);
 impl App {
     pub(super) async fn delete(&mut self, mut app: Application) -> Result<(), Interrupt> {
         app.metadata.annotations.remove(REFRESH_ANNOTATION);
+        self.show_if_requested(&app, true).await;
         if self.has_no_cluster(&app) {
             deletion::drop_finalizers(&mut app);
         }

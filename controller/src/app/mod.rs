@@ -11,6 +11,7 @@ mod orphans;
 mod patience;
 mod record;
 pub(crate) mod scene;
+mod showing;
 mod steps;
 pub(crate) mod target;
 
@@ -43,6 +44,7 @@ use crate::allowance::Allowance;
 use crate::cluster::{Cluster, Halt, View};
 use crate::events;
 use crate::inbox::{Cause, Inbox};
+use crate::inspection::Frame;
 use crate::journal::refresh_span;
 use crate::membership::Fenced;
 use crate::metrics::{AppSeries, METRICS};
@@ -60,6 +62,7 @@ struct App {
     shard: Arc<Shard>,
     inbox: Arc<Inbox>,
     pen: Arc<Pen>,
+    frame: Frame,
     /// The cluster that the claim is for.
     cluster_key: String,
     record: Record,
@@ -171,6 +174,7 @@ impl App {
             _ => Patience::default(),
         };
         Box::new(Self {
+            frame: Frame::open(&shard, &record.header.key),
             shard,
             inbox,
             pen,
@@ -206,6 +210,7 @@ impl App {
             let (started, version) = (Instant::now(), self.record.header.resource_version.clone());
             // Boxed, so that a sleeping task does not hold the memory of a pass.
             Box::pin(refresh_span(&self.record.header.key, &self.causes).around(self.insist())).await;
+            self.show();
             let causes = std::mem::take(&mut self.causes);
             if causes != [Cause::Orphans] {
                 self.note_refresh(causes, started.elapsed(), version != self.record.header.resource_version);
@@ -278,6 +283,7 @@ impl App {
                 };
             }
             let automated = Box::pin(self.compare(&mut app)).await?;
+            self.show_if_requested(&app, automated.is_some()).await;
             // The end of an operation is stored before the next begins, for those who wait for it.
             if ended || automated.is_none() {
                 self.save(&mut app).await?;

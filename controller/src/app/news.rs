@@ -40,6 +40,7 @@ impl App {
             tokio::select! {
                 () = self.inbox.filled() => {}
                 Ok(()) = self.configs.changed() => {}
+                () = self.frame.knocked() => self.show(),
                 () = alarm => {}
             }
         }

@@ -51,7 +51,7 @@ impl App {
     }
 }
 
-fn locate(config: &Config, app: &Application) -> Result<(Arc<Project>, Arc<cluster::Cluster>), String> {
+pub(super) fn locate(config: &Config, app: &Application) -> Result<(Arc<Project>, Arc<cluster::Cluster>), String> {
     let project = config.project(app.spec.project_name()).map_err(|error| error.to_string())?;
     let registration = config.clusters.resolve(&app.spec.destination).map_err(|error| error.to_string())?;
     Ok((project, registration.clone()))

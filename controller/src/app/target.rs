@@ -112,6 +112,10 @@ impl Target {
         Ok(self.place(scene, app, &discover(scene, None).await?).unwrap_or_default())
     }
 
+    pub(crate) fn placed(&self) -> Option<Arc<Desired>> {
+        self.placed.as_ref().map(|placed| placed.1.clone())
+    }
+
     pub(crate) fn is_loaded(&self) -> bool {
         self.rendering.is_some()
     }

@@ -53,8 +53,7 @@ impl Catalog {
 
     /// What is known, however old.
     pub(crate) async fn current(&self) -> Result<Arc<Discovery>, Error> {
-        let known = self.state.lock().known.clone();
-        match known {
+        match self.known() {
             Some(known) => Ok(known),
             None => self.revalidate(Duration::MAX).await,
         }
@@ -92,8 +91,12 @@ impl Catalog {
         };
     }
 
-    pub(super) fn version(&self) -> String {
-        self.state.lock().known.as_ref().map(|known| known.version().to_owned()).unwrap_or_default()
+    pub(super) fn known(&self) -> Option<Arc<Discovery>> {
+        self.state.lock().known.clone()
+    }
+
+    pub(super) fn failure(&self) -> Option<String> {
+        self.state.lock().failure.as_ref().map(|(_, error)| error.to_string())
     }
 
     pub(super) fn answers(&self) -> bool {

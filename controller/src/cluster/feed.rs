@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::catalog::Catalog;
-use super::store::{Store, version_of};
+use super::store::{Sketches, Store, version_of};
 use super::{Cluster, poll_pause};
 use crate::budget::{Permit, Ticket, WatchKey};
 use crate::metrics::METRICS;
@@ -68,9 +68,10 @@ struct Failure {
 }
 
 impl Feed {
-    pub(super) fn start(cluster: &Cluster, scope: &Scope) -> Self {
+    pub(super) fn start(cluster: &Cluster, scope: &Scope, sketches: Option<Sketches>) -> Self {
         let Resource { group, version, kind, plural, .. } = scope.resource.clone();
-        let store = Store::new(GroupKind::new(&group, &kind), cluster.lens.clone());
+        let mut store = Store::new(GroupKind::new(&group, &kind), cluster.lens.clone());
+        store.sketches = sketches;
         let shared = Arc::new(Shared {
             scope: scope.clone(),
             store: Mutex::new(store),
@@ -138,6 +139,10 @@ impl Feed {
         let refused =
             |failure: &Failure| matches!(failure.error.kind(), ErrorKind::Unreachable | ErrorKind::Unauthorized);
         state.served > 0 && !state.failure.as_ref().is_some_and(refused)
+    }
+
+    pub(super) fn failure(&self) -> Option<String> {
+        self.shared.state.borrow().failure.as_ref().map(|failure| failure.error.to_string())
     }
 
     pub(super) fn age(&self) -> Duration {

@@ -38,20 +38,12 @@ impl Collector for Connections {
 
     fn collect(&self) -> Vec<MetricFamily> {
         let Some(clusters) = self.clusters.upgrade() else { return Vec::new() };
-        let open: Vec<_> =
-            clusters.open.lock().values().filter_map(|all| all.iter().rev().find_map(Weak::upgrade)).collect();
         let [info, connected, age] = gauges();
-        for cluster in open {
-            let feeds: Vec<_> = cluster.feeds.lock().values().filter_map(Weak::upgrade).collect();
-            let (server, version) = (cluster.server.as_str(), cluster.catalog.version());
-            let answers = match feeds.as_slice() {
-                [] => cluster.catalog.answers(),
-                feeds => feeds.iter().any(|feed| feed.answers()),
-            };
-            info.with_label_values(&[server, &version, &cluster.registration.lock().name]).set(1.0);
-            connected.with_label_values(&[server, &version]).set(f64::from(answers));
-            age.with_label_values(&[server])
-                .set(feeds.iter().map(|feed| feed.age()).max().unwrap_or_default().as_secs_f64());
+        for report in clusters.reports() {
+            let (server, version) = (report.server.as_str(), report.discovery.as_ref().map_or("", |it| it.version()));
+            info.with_label_values(&[server, version, &report.name]).set(1.0);
+            connected.with_label_values(&[server, version]).set(f64::from(report.answers));
+            age.with_label_values(&[server]).set(report.age.as_secs_f64());
         }
         [info, connected, age].iter().flat_map(Collector::collect).collect()
     }

@@ -2,8 +2,12 @@
 
 mod catalog;
 mod feed;
+mod glance;
+mod kin;
 mod metrics;
+mod onlookers;
 mod refusal;
+mod report;
 mod store;
 mod survey;
 mod view;
@@ -20,7 +24,11 @@ use argosy_model::cluster::{self, IN_CLUSTER_SERVER};
 use catalog::Catalog;
 pub(crate) use feed::unreadable;
 use feed::{Feed, Scope};
+pub(crate) use glance::Glance;
+pub(crate) use kin::Kin;
+use onlookers::{Onlookers, shared};
 use parking_lot::Mutex;
+pub(crate) use report::Report;
 pub(crate) use store::version_of;
 pub(crate) use survey::{Survey, Surveyor};
 use tokio::sync::watch;
@@ -52,6 +60,7 @@ pub(crate) struct Cluster {
     config: watch::Receiver<Arc<Config>>,
     feeds: Mutex<HashMap<Scope, Weak<Feed>>>,
     survey: Mutex<Weak<Survey>>,
+    onlookers: Onlookers,
     /// When we last wrote a CRD, which the server takes a moment to act on.
     redefined_at: Mutex<Option<Instant>>,
 }
@@ -96,6 +105,7 @@ impl Clusters {
             config: self.config.clone(),
             feeds: Mutex::default(),
             survey: Mutex::default(),
+            onlookers: Onlookers::new(),
             redefined_at: Mutex::default(),
         });
         open.retain(|_, clusters| {
@@ -121,12 +131,6 @@ async fn poll_pause(mut config: watch::Receiver<Arc<Config>>) {
 
 impl Cluster {
     fn feed(&self, scope: &Scope) -> Arc<Feed> {
-        let mut feeds = self.feeds.lock();
-        feeds.get(scope).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let feed = Arc::new(Feed::start(self, scope));
-            feeds.retain(|_, feed| feed.strong_count() > 0);
-            feeds.insert(scope.clone(), Arc::downgrade(&feed));
-            feed
-        })
+        shared(&self.feeds, scope, || Feed::start(self, scope, None))
     }
 }

@@ -55,9 +55,9 @@ pub(crate) struct Effort<'a> {
 pub(crate) struct View {
     pub(super) id: u64,
     pub(crate) cluster: Arc<Cluster>,
-    instance: Arc<str>,
+    pub(super) instance: Arc<str>,
     inbox: Arc<Inbox>,
-    feeds: BTreeMap<Scope, Arc<Feed>>,
+    pub(super) feeds: BTreeMap<Scope, Arc<Feed>>,
 }
 
 impl View {

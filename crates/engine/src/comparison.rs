@@ -63,7 +63,7 @@ impl Comparison {
     }
 }
 
-pub(crate) fn namespace_metadata_changed(app: &Application) -> bool {
+pub fn namespace_metadata_changed(app: &Application) -> bool {
     let wanted = &app.spec.sync_policy.managed_namespace_metadata;
     let last = app.status.operation_state.as_ref().and_then(|state| state.sync_result.as_ref());
     wanted.is_some() && last.is_some_and(|result| result.managed_namespace_metadata != *wanted)

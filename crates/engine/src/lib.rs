@@ -1,5 +1,6 @@
 //! Comparison, health, project rules and sync planning, as pure functions.
 
+pub mod argocd;
 pub mod automation;
 pub mod changes;
 pub mod comparison;

@@ -22,7 +22,7 @@ use crate::write::{HOOK_FINALIZER, RUN_ANNOTATION, ownership};
 /// The settings that records depend on. When they change, every record must be made anew.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lens {
-    tracking: Tracking,
+    pub(crate) tracking: Tracking,
     health_scripts: HealthScripts,
     health_library: Option<Library>,
 }
@@ -69,6 +69,11 @@ impl Lens {
         header.claimant(kind, &self.tracking)
     }
 
+    pub(crate) fn health(&self, kind: &GroupKind, version: Option<&str>, object: &Value) -> Option<Health> {
+        let subject = Subject { group: &kind.group, version, kind: &kind.kind, object };
+        health::assess(subject, &self.health_scripts, self.health_library.as_ref())
+    }
+
     /// `previous` must be a record made for the same manifest.
     pub fn record(
         &self,
@@ -91,11 +96,10 @@ impl Lens {
         };
         let spec = &object["spec"];
         let version = manifest.map(|manifest| manifest.version.as_str());
-        let subject = Subject { group: &kind.group, version, kind: &kind.kind, object };
         Live {
             uid: header.uid.clone(),
             verdict,
-            health: health::assess(subject, &self.health_scripts, self.health_library.as_ref()),
+            health: self.health(kind, version, object),
             terminating: !metadata["deletionTimestamp"].is_null(),
             defines: (kind.kind == "CustomResourceDefinition")
                 .then(|| Box::new(GroupKind::new(text(&spec["group"]), text(&spec["names"]["kind"])))),

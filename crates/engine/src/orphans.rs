@@ -31,15 +31,15 @@ impl Root {
     }
 }
 
-/// How many of one namespace's roots are orphans to an application. `exists` knows applications by instance name.
-pub fn count(
-    roots: &[Root],
+/// Which of one namespace's roots are orphans to an application. `exists` knows applications by instance name.
+pub fn find<'a>(
+    roots: &'a [Root],
     project: &Project,
     cluster: &Cluster,
     desired: &Desired,
     exists: impl Fn(&str) -> bool,
-) -> usize {
-    let Some(monitor) = &project.spec.orphaned_resources else { return 0 };
+) -> Vec<&'a ResourceKey> {
+    let Some(monitor) = &project.spec.orphaned_resources else { return Vec::new() };
     let wanted: HashSet<_> = desired.manifests.iter().map(|manifest| &manifest.key).collect();
     let stateful_sets: Vec<_> =
         roots.iter().filter(|root| root.key.is("apps", "StatefulSet")).map(|root| &root.key.name).collect();
@@ -51,7 +51,18 @@ pub fn count(
             || monitor.ignore.iter().any(|pattern| ignores(pattern, key))
             || permits_resource(project, cluster, key).is_err())
     };
-    roots.iter().filter(is_orphan).count()
+    roots.iter().filter(is_orphan).map(|root| &root.key).collect()
+}
+
+/// How many [`find`] finds.
+pub fn count(
+    roots: &[Root],
+    project: &Project,
+    cluster: &Cluster,
+    desired: &Desired,
+    exists: impl Fn(&str) -> bool,
+) -> usize {
+    find(roots, project, cluster, desired, exists).len()
 }
 
 pub fn warning(project: &Project, count: usize) -> Option<Problem> {

@@ -15,9 +15,7 @@ pub fn of(group: &str, kind: &str, object: &Value) -> Summary {
     let annotations = &object["metadata"]["annotations"];
     let pairs = annotations.as_object().into_iter().flatten();
     let mut external_urls: Vec<_> = pairs.filter_map(|(name, value)| link(name, text(value))).collect();
-    if matches!((group, kind), ("networking.k8s.io" | "extensions", "Ingress"))
-        && parse_bool(text(&annotations[IGNORE_DEFAULT_LINKS])) != Some(true)
-    {
+    if matches!((group, kind), ("networking.k8s.io" | "extensions", "Ingress")) && has_default_links(object) {
         external_urls.extend(ingress_urls(object));
     }
     let is_app_of_apps = (group, kind) == ("argoproj.io", "Application");
@@ -47,8 +45,17 @@ fn tidy(mut summary: Summary) -> Summary {
 /// A link is `URL` or `title|URL`. Web pages show it, so no scheme but HTTP's is let through.
 fn link(annotation: &str, value: &str) -> Option<String> {
     annotation.strip_prefix(LINK_PREFIX)?;
-    let (scheme, _) = value.split_once('|').map_or(value, |(_, url)| url).split_once(':')?;
-    ["http", "https"].iter().any(|safe| scheme.eq_ignore_ascii_case(safe)).then(|| value.to_owned())
+    is_web_address(value.split_once('|').map_or(value, |(_, url)| url)).then(|| value.to_owned())
+}
+
+pub(crate) fn is_web_address(url: &str) -> bool {
+    url.split_once(':')
+        .is_some_and(|(scheme, _)| ["http", "https"].iter().any(|safe| scheme.eq_ignore_ascii_case(safe)))
+}
+
+/// Whether links are made from the hosts that the object serves.
+pub(crate) fn has_default_links(object: &Value) -> bool {
+    parse_bool(text(&object["metadata"]["annotations"][IGNORE_DEFAULT_LINKS])) != Some(true)
 }
 
 fn images(group: &str, kind: &str, object: &Value) -> Vec<String> {

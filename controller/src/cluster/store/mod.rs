@@ -3,6 +3,7 @@
 //! News comes from the stream (lists and the watch), which is in order, and from the answers to our own requests,
 //! which may be ahead of it or behind it.
 
+mod sketches;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use argosy_engine::tracking::Header;
 use argosy_model::resource::{GroupKind, ResourceKey};
 use argosy_model::status::HealthCode;
 use serde_json::Value;
+pub(super) use sketches::Sketches;
 
 use crate::inbox::{Cause, Inbox, ObjectChange};
 
@@ -42,6 +44,8 @@ pub(super) struct Store {
     position: u64,
     /// Objects of which we know more than the stream has told so far.
     ahead: HashMap<u64, Ahead>,
+    /// Only in a store that serves resource trees, and so has no views.
+    pub(super) sketches: Option<Sketches>,
 }
 
 struct Viewer {
@@ -118,6 +122,7 @@ impl Store {
             entries: BTreeMap::new(),
             position: 0,
             ahead: HashMap::new(),
+            sketches: None,
         }
     }
 
@@ -190,6 +195,12 @@ impl Store {
         viewer.names.iter().filter_map(read).collect()
     }
 
+    /// A view's objects as they stand, read or not.
+    pub(super) fn peek(&self, view: u64) -> impl Iterator<Item = (ResourceKey, &Entry)> {
+        let names = self.viewers.get(&view).into_iter().flat_map(|viewer| &viewer.names);
+        names.filter_map(move |name| Some((self.key(name), self.entry(view, name)?)))
+    }
+
     pub(super) fn entry(&self, view: u64, name: &Name) -> Option<&Entry> {
         self.entries.get(&(name.clone(), view))
     }
@@ -219,6 +230,7 @@ impl Store {
             self.remove(&name, version);
         }
         self.existing.retain(|hash, _| listing.0.contains(hash) || self.ahead.contains_key(hash));
+        self.sketches.iter_mut().for_each(|sketches| sketches.keep(&listing.0));
     }
 
     pub(super) fn watched(&mut self, json: &[u8], deleted: bool) -> serde_json::Result<()> {
@@ -229,6 +241,7 @@ impl Store {
         }
         let name = name_of(&header.namespace, &header.name);
         let hash = self.hasher.hash_one(&name);
+        self.sketches.iter_mut().for_each(|sketches| sketches.erase(hash));
         match self.ahead.get(&hash) {
             Some(Ahead::At(ours)) if *ours > self.position => {}
             Some(Ahead::Deleted { uid, .. }) if *uid != header.uid => {}
@@ -245,6 +258,9 @@ impl Store {
         let hash = self.hasher.hash_one(&name);
         if self.ahead.get(&hash).is_some_and(|ahead| ahead.outdates(header)) {
             return Ok(());
+        }
+        if let Some(sketches) = &mut self.sketches {
+            return sketches.draw(hash, &self.lens, &self.kind, header, json);
         }
         self.ahead.remove(&hash);
         self.index(&name, header);

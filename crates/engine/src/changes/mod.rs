@@ -1,12 +1,14 @@
 //! Two versions of an object as hunks of YAML, fit to be shown.
 
 mod mask;
+mod portrait;
 #[cfg(test)]
 mod tests;
 
 use std::time::{Duration, Instant};
 
-pub use mask::mask_secrets;
+use mask::mask_secrets;
+pub use portrait::{Outlook, Portrait, Subject};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use similar::{Algorithm, DiffOp, DiffTag};

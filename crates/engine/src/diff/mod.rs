@@ -5,6 +5,7 @@ mod jq;
 mod known_types;
 mod last_applied;
 pub(crate) mod owners;
+pub(crate) mod prediction;
 mod projection;
 mod proof;
 mod quantity;
@@ -20,6 +21,7 @@ pub(crate) use ignore::{IgnoreRules, Ignored};
 pub(crate) use last_applied::last_applied;
 pub use owners::FIELD_MANAGER;
 use owners::{Owners, entries, is_our_apply};
+pub(crate) use quantity::thousandths;
 use serde_json::Value;
 
 use crate::desired::{LAST_APPLIED, Manifest, tidy};

@@ -7,6 +7,10 @@ pub(super) fn same(a: &Value, b: &Value) -> bool {
     parse(a).is_some_and(|a| Some(a) == parse(b))
 }
 
+pub(crate) fn thousandths(value: &Value) -> Option<i64> {
+    parse(value)?.0.try_into().ok()
+}
+
 /// Thousandths, and whether the suffix is binary. Finer amounts, which the server rounds, give `None`.
 fn parse(value: &Value) -> Option<(u128, bool)> {
     let text = match value {

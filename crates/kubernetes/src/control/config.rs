@@ -40,7 +40,7 @@ impl Config {
             && self.covers_namespace(&app.key.namespace)
     }
 
-    pub(super) fn manages_cluster(&self, cluster: Option<&Cluster>) -> bool {
+    pub fn manages_cluster(&self, cluster: Option<&Cluster>) -> bool {
         match self.settings.clusters {
             // On a claimed cluster, skip-reconcile is meant for Argo CD.
             _ if cluster.is_some_and(|cluster| cluster.is_claimed()) => true,

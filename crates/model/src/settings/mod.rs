@@ -1,6 +1,7 @@
 //! The settings of `argocd-cm`, `argocd-cmd-params-cm` and `argosy-cm`.
 
 mod customizations;
+mod display;
 mod filter;
 mod fleet;
 mod reader;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use customizations::{Customizations, HealthScript, HealthScripts, KnownTypeField};
+pub use display::Display;
 use filter::ResourceFilter;
 pub use fleet::{ClusterScope, DeletionBrake, WatchLimits};
 use reader::{ARGOCD, ARGOSY, CMD_PARAMS, Pass, boolean, duration, unquoted, yaml};
@@ -35,6 +37,7 @@ pub struct Settings {
     pub compare_options: CompareOptions,
     pub customizations: Customizations,
     pub tools: Tools,
+    pub display: Display,
     pub global_projects: Vec<GlobalProject>,
     pub impersonation: Impersonation,
     pub in_cluster_enabled: bool,
@@ -78,6 +81,7 @@ impl Settings {
             compare_options: pass.guard(ARGOCD, "resource.compareoptions", yaml).unwrap_or_default(),
             customizations: Customizations::read(pass),
             tools: Tools::read(pass),
+            display: Display::read(pass),
             global_projects: pass.guard(ARGOCD, "globalProjects", yaml).unwrap_or_default(),
             impersonation: Impersonation::read(pass),
             in_cluster_enabled: pass.guard(ARGOCD, "cluster.inClusterEnabled", boolean).unwrap_or(true),
