@@ -22,6 +22,8 @@ pub(crate) enum Cause {
     Deletion,
     /// Someone else wrote the status.
     Status,
+    /// Argo CD's controller wrote to the Application.
+    Rival,
     Commit(String),
     RepositoryFailed,
     RepositoryRecovered,
@@ -55,7 +57,7 @@ impl Cause {
             Self::Requested => "requested",
             Self::Operation | Self::Object(_, ObjectChange::Progress) => "operation",
             Self::Deletion => "deletion",
-            Self::Status => "status",
+            Self::Status | Self::Rival => "status",
             Self::Commit(_) => "commit",
             Self::RepositoryFailed | Self::RepositoryRecovered => "repository",
             Self::Cluster => "cluster",
@@ -95,6 +97,7 @@ impl fmt::Display for Cause {
             Self::Operation => f.write_str("an operation was requested or changed"),
             Self::Deletion => f.write_str("the application is being deleted"),
             Self::Status => f.write_str("someone else wrote the status"),
+            Self::Rival => f.write_str("Argo CD's application controller wrote to it"),
             Self::Commit(revision) => write!(f, "the source moved to {revision}"),
             Self::RepositoryFailed => f.write_str("the repository failed"),
             Self::RepositoryRecovered => f.write_str("the repository recovered"),

@@ -63,11 +63,15 @@ pub struct Options {
     /// Argo CD's Redis, through which its web UI and CLI get resource trees, diffs and cluster information
     #[arg(long, env = "ARGOSY_ARGOCD_REDIS_URL", value_name = "URL", hide_env_values = true)]
     argocd_redis_url: Option<SecretString>,
+
+    #[command(flatten)]
+    metrics: metrics::Choice,
 }
 
 /// Runs until the process is told to stop, and then hands its applications over.
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let Options { service, control, shard_id, repo_servers, health_dir, argocd_redis_url } = options;
+    let Options { service, control, shard_id, repo_servers, health_dir, argocd_redis_url, metrics } = options;
+    metrics.register()?;
     let health_library = health_dir.as_deref().map(Library::load).transpose().context("--health-dir")?;
     let redis = argocd_redis_url
         .filter(|url| !url.expose_secret().is_empty())

@@ -9,6 +9,7 @@ mod argocd_ui;
 mod automation;
 mod bad_input;
 mod big_objects;
+mod coexistence;
 mod compatibility;
 mod configuration;
 mod connections;

@@ -80,6 +80,13 @@ fn revisions(state: &OperationState) -> String {
 /// At most one for a write, with Argo CD's reasons.
 fn event(old: &Application, new: &Application, in_outage: bool) -> Option<Event> {
     let (before, after) = (&old.status, &new.status);
+    let arisen = |kind| {
+        let [was, is] = [before, after].map(|status| status::reported(status, kind).next());
+        is.filter(|problem| was.as_ref() != Some(problem))
+    };
+    if let Some(problem) = arisen(ProblemKind::CompetingControllerWarning) {
+        return Some(Event { reason: "StatusRefreshed", is_warning: true, message: problem.message });
+    }
     if let Some(state) = ended(old, new) {
         let is_partial = state.operation.sync.as_ref().is_some_and(|sync| !sync.resources.is_empty());
         let what = if is_partial { "Partial sync operation" } else { "Sync operation" };
@@ -104,8 +111,7 @@ fn event(old: &Application, new: &Application, in_outage: bool) -> Option<Event>
     if in_outage {
         return None;
     }
-    let errors = |status| status::reported(status, ProblemKind::DeletionError).next();
-    if let Some(problem) = errors(after).filter(|problem| errors(before).as_ref() != Some(problem)) {
+    if let Some(problem) = arisen(ProblemKind::DeletionError) {
         let message = format!("Unable to delete application resources: {}", problem.message);
         return Some(Event { reason: "StatusRefreshed", is_warning: true, message });
     }

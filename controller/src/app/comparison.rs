@@ -103,6 +103,7 @@ impl App {
                     observation: &observation,
                     reached,
                     moved: self.moved,
+                    heal_backoff: scene.config.settings.heal_backoff,
                     now: now(),
                 };
                 operation = self.automate(&scene, &situation, &mut problems);

@@ -10,6 +10,7 @@ mod operation;
 mod orphans;
 mod patience;
 mod record;
+mod rival;
 pub(crate) mod scene;
 mod showing;
 mod steps;
@@ -35,6 +36,7 @@ use operation::Run;
 use orphans::Orphans;
 use patience::Patience;
 use record::Record;
+use rival::Rival;
 use target::Target;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -78,6 +80,7 @@ struct App {
     cluster: Option<Arc<Cluster>>,
     view: Option<View>,
     run: Option<Run>,
+    rival: Rival,
     /// Until then, the status is all that is known of what the last owner saw.
     has_compared: bool,
     /// The manifests that the cluster has matched since the last sync.
@@ -175,6 +178,7 @@ impl App {
         };
         Box::new(Self {
             frame: Frame::open(&shard, &record.header.key),
+            rival: Rival::inherited(&record, &config.settings),
             shard,
             inbox,
             pen,
@@ -264,14 +268,19 @@ impl App {
         if !self.config.manages(header) || self.config.cluster_key(&header.destination) != self.cluster_key {
             self.due = None;
             return Ok(());
+        }
+        let due = self.due.take();
+        if Box::pin(self.yields_to_rival()).await? {
+            return Ok(());
         } else if self.causes == [Cause::Orphans] {
+            self.due = due;
             return Box::pin(self.report_orphans()).await;
         }
-        self.due = None;
         if Box::pin(self.awaits_executor()).await? {
             return Ok(());
         }
         let mut app = self.record.app.clone();
+        rival::end_pause(&mut app);
         let is_deleted = app.metadata.deletion_timestamp.is_some();
         loop {
             let ended = Box::pin(self.operate(&mut app)).await?;

@@ -67,7 +67,12 @@ impl App {
         if record.header.executor != self.record.header.executor {
             Cause::Operation.join(&mut self.causes);
         }
+        if record.header.argo_cd_wrote_at > self.record.header.argo_cd_wrote_at {
+            self.rival.note_write(&self.config.settings);
+            Cause::Rival.join(&mut self.causes);
+        }
         self.record = record;
+        self.series.show(&self.record.app, &self.cluster_key);
     }
 
     fn notice_config(&mut self) -> bool {

@@ -73,8 +73,7 @@ impl App {
             self.series.show(app, &self.cluster_key);
             return Ok(());
         }
-        let is_away = self.with_cluster.has_told_of_outage() || self.with_sources.has_told_of_outage();
-        let (shard, is_bookkeeping) = (self.shard.clone(), self.is_bookkeeping(app, is_away));
+        let (shard, is_bookkeeping) = (self.shard.clone(), self.is_bookkeeping(app));
         let _paced = match is_bookkeeping {
             true => tokio::select! {
                 biased;
@@ -85,8 +84,13 @@ impl App {
         };
         app.status.reconciled_at = Some(now()).max(finished_at);
         app.status.controller_namespace.clone_from(&self.config.namespace);
-        let Some(patch) = status::patch(stored, app) else { return Ok(()) };
+        self.store(app, if is_bookkeeping { Priority::Bookkeeping } else { self.priority(stored) }).await
+    }
 
+    /// As [`Self::save`], but with no claim to have compared.
+    pub(super) async fn store(&mut self, app: &mut Application, priority: Priority) -> Result<(), Interrupt> {
+        let Some(patch) = status::patch(&self.record.app, app) else { return Ok(()) };
+        let (shard, is_away) = (self.shard.clone(), self.is_away());
         let (resource, key) = (application_resource(), &self.record.header.key);
         let write = self.pen.write(shard.control.json_patch(
             &resource,
@@ -95,7 +99,6 @@ impl App {
             patch.to_string(),
             STATUS_WRITE,
         ));
-        let priority = if is_bookkeeping { Priority::Bookkeeping } else { self.priority(stored) };
         let written = match in_turn(&shard.requests, None, priority, write).await? {
             Ok(json) => Record::parse(&json).map_err(Interrupt::Control)?,
             Err(error) => return Err(Box::pin(self.explain(error)).await),
@@ -119,14 +122,18 @@ impl App {
         }
     }
 
+    fn is_away(&self) -> bool {
+        self.with_cluster.has_told_of_outage() || self.with_sources.has_told_of_outage()
+    }
+
     /// The report of an outage, or a new revision and nothing else.
-    fn is_bookkeeping(&self, app: &Application, is_away: bool) -> bool {
+    fn is_bookkeeping(&self, app: &Application) -> bool {
         let stored = &self.record.app;
         if self.priority(stored) == Priority::Urgent || app.operation.is_some() || !status::is_about_spec(stored) {
             return false;
         }
         let (old, new) = (&stored.status, &app.status);
-        is_away
+        self.is_away()
             || (old.sync_code(), &old.resources, &old.conditions) == (new.sync_code(), &new.resources, &new.conditions)
     }
 }

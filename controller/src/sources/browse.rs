@@ -14,7 +14,9 @@ impl Sources {
         source: &Source,
         request: BrowseRequest,
     ) -> Result<Vec<Found>, SourceError> {
-        let repository = Some(Remote::of(source).repository(&self.config.borrow(), project)?);
-        self.servers.browse(BrowseRequest { repository, ..request }).await
+        let config = self.config.borrow().clone();
+        let mut repository = Remote::of(source).repository(&config, project)?;
+        repository.no_submodules = !config.settings.sets.git_submodules;
+        self.servers.browse(BrowseRequest { repository: Some(repository), ..request }).await
     }
 }

@@ -70,6 +70,7 @@ impl Remote {
             proxy,
             no_proxy,
             plain_http,
+            no_submodules: !config.settings.tools.git_submodules,
         })
     }
 }

@@ -6,6 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum ProblemKind {
     ComparisonError,
+    CompetingControllerWarning,
     DeletionError,
     ExcludedResourceWarning,
     InvalidSpecError,
@@ -19,8 +20,9 @@ pub enum ProblemKind {
 }
 
 impl ProblemKind {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::ComparisonError,
+        Self::CompetingControllerWarning,
         Self::DeletionError,
         Self::ExcludedResourceWarning,
         Self::InvalidSpecError,

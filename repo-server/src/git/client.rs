@@ -72,6 +72,10 @@ impl Client {
         &self.address.url
     }
 
+    pub(super) fn has_submodules(&self) -> bool {
+        self.host.settings.submodules && !self.repository.no_submodules
+    }
+
     pub(super) fn has_lfs(&self) -> bool {
         self.repository.lfs
     }

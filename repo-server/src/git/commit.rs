@@ -55,7 +55,7 @@ impl Commit {
             Ok((Steering { gitmodules: file(".gitmodules"), lfsconfig: file(".lfsconfig") }, 0))
         })?;
         let client = &remote.client;
-        steering.gitmodules.take_if(|_| !client.host.settings.submodules);
+        steering.gitmodules.take_if(|_| !client.has_submodules());
         let mask = match (steering.gitmodules.is_some(), client.has_lfs()) {
             (false, false) => [0; 32],
             (submodules, lfs) => blake3::keyed_hash(client.scope.as_bytes(), &[submodules.into(), lfs.into()]).into(),

@@ -10,6 +10,7 @@ use argosy_model::application::Application;
 use argosy_model::operation::{
     Initiator, Operation, OperationState, ResultCode, Retry, SelectedResource, Strategy, SyncOperation,
 };
+use argosy_model::settings::HealBackoff;
 use argosy_model::status::{ResourceStatus, SyncCode};
 use jiff::Timestamp;
 
@@ -22,7 +23,6 @@ use crate::status::{reported, single_or_list};
 use crate::sync::elapsed;
 
 const DEFAULT_RETRIES: i64 = 5;
-const LONGEST_HEAL_DELAY: Duration = Duration::from_secs(300);
 /// Drift that returns later than this after its back-off is a new incident.
 const CALM: Duration = Duration::from_secs(60);
 const HEALS_BEFORE_WARNING: u32 = 3;
@@ -38,6 +38,7 @@ pub struct Situation<'a> {
     pub reached: bool,
     /// The destination has just changed.
     pub moved: bool,
+    pub heal_backoff: HealBackoff,
     pub now: Timestamp,
 }
 
@@ -53,7 +54,7 @@ pub fn decide(situation: &Situation) -> Decision {
     let Situation { app, comparison, observation, now, .. } = *situation;
     let Some(policy) = app.spec.automated() else { return Decision::default() };
     let last = app.status.operation_state.as_ref();
-    let fight = last.and_then(|state| Fight::after(state, now));
+    let fight = last.and_then(|state| Fight::after(state, situation.heal_backoff, now));
     let mut decision = Decision::default();
     if let Some(fight) = &fight {
         decision.problems.extend(reported(&app.status, ProblemKind::SelfHealLoopWarning));
@@ -193,9 +194,9 @@ struct Fight<'a> {
 }
 
 impl<'a> Fight<'a> {
-    fn after(state: &'a OperationState, now: Timestamp) -> Option<Self> {
+    fn after(state: &'a OperationState, backoff: HealBackoff, now: Timestamp) -> Option<Self> {
         let heals = Some(heal_count(state)).filter(|heals| *heals > 0)?;
-        let delay = Duration::from_secs(2_u64.saturating_pow(heals)).min(LONGEST_HEAL_DELAY);
+        let delay = backoff.after(heals);
         let since = elapsed(state.finished_at?, now);
         let remaining = |span: Duration| span.checked_sub(since).filter(|left| !left.is_zero());
         let healed = &state.operation.sync.as_ref()?.resources;

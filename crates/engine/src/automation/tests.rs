@@ -20,6 +20,7 @@ fn decision(sandbox: &Sandbox, revision: &str, reached: bool, second: i64) -> De
         observation: &observation,
         reached,
         moved: false,
+        heal_backoff: HealBackoff::default(),
         now: at(second),
     })
 }

@@ -11,6 +11,7 @@ use argosy_model::settings::Settings;
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -21,6 +22,7 @@ use crate::{Client, MirrorEvent, Resource};
 
 /// Names the shard that carries out the running operation.
 pub const EXECUTOR_ANNOTATION: &str = "argosy/executor";
+const ARGO_CD_CONTROLLER: &str = "argocd-application-controller";
 
 pub fn application_resource() -> Resource {
     Resource::new("argoproj.io", "v1alpha1", "Application", "applications", true)
@@ -65,6 +67,8 @@ pub struct AppHeader {
     pub controller: Option<Box<str>>,
     /// The value of [`EXECUTOR_ANNOTATION`].
     pub executor: Option<String>,
+    /// When Argo CD's application controller last changed it, if that still shows in `managedFields`.
+    pub argo_cd_wrote_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +87,13 @@ struct Metadata {
     resource_version: String,
     annotations: Option<Annotations>,
     owner_references: Option<Vec<Owner>>,
+    managed_fields: Option<Vec<FieldOwner>>,
+}
+
+#[derive(Deserialize)]
+struct FieldOwner {
+    manager: Option<Box<str>>,
+    time: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -125,6 +136,10 @@ impl AppHeader {
             destination: Destination { server, name, namespace, ..Destination::default() },
             skip_reconcile: skips_reconcile(annotations.skip_reconcile.as_deref()),
             executor: annotations.executor,
+            argo_cd_wrote_at: (metadata.managed_fields.into_iter().flatten())
+                .filter(|entry| entry.manager.as_deref() == Some(ARGO_CD_CONTROLLER))
+                .filter_map(|entry| entry.time)
+                .max(),
         })
     }
 }

@@ -4,6 +4,8 @@ mod customizations;
 mod display;
 mod filter;
 mod fleet;
+mod healing;
+pub mod params;
 mod reader;
 mod sets;
 #[cfg(test)]
@@ -16,7 +18,8 @@ pub use customizations::{Customizations, HealthScript, HealthScripts, KnownTypeF
 pub use display::Display;
 use filter::ResourceFilter;
 pub use fleet::{ClusterScope, DeletionBrake, WatchLimits};
-use reader::{ARGOCD, ARGOSY, CMD_PARAMS, Pass, boolean, duration, unquoted, yaml};
+pub use healing::HealBackoff;
+use reader::{ARGOCD, ARGOSY, CMD_PARAMS, Pass, boolean, duration, number, unquoted, yaml};
 pub use reader::{CONFIG_MAPS, ConfigMaps, SettingsReader};
 use serde::Deserialize;
 pub use sets::{SetPolicy, SetSettings};
@@ -50,6 +53,7 @@ pub struct Settings {
     pub wave_delay: Duration,
     /// How long an operation may take, its retries included, before it is terminated.
     pub sync_timeout: Option<Duration>,
+    pub heal_backoff: HealBackoff,
     pub deletion_brake: DeletionBrake,
     pub clusters: ClusterScope,
     pub application_sets: bool,
@@ -66,16 +70,18 @@ impl Default for Settings {
 
 impl Settings {
     fn read(pass: &mut Pass) -> Self {
-        let mut seconds = |key| pass.value(CMD_PARAMS, key, |text: &str| yaml::<u32>(unquoted(text))).map(u64::from);
+        let mut seconds = |key| pass.value(CMD_PARAMS, key, number).map(u64::from);
         let wave_delay = seconds("controller.sync.wave.delay.seconds").unwrap_or(2);
         let sync_timeout = seconds("controller.sync.timeout.seconds").filter(|seconds| *seconds > 0);
+        let outage_grace = seconds("controller.repo.error.grace.period.seconds").unwrap_or(60);
         let mut interval = |map, key, seconds| pass.value(map, key, duration).unwrap_or(Duration::from_secs(seconds));
         Self {
             reconciliation_timeout: interval(ARGOCD, "timeout.reconciliation", 120),
             reconciliation_jitter: interval(ARGOCD, "timeout.reconciliation.jitter", 60),
-            outage_grace: interval(ARGOSY, "outageGrace", 60),
+            outage_grace: interval(ARGOSY, "outageGrace", outage_grace),
             wave_delay: interval(ARGOSY, "waveDelay", wave_delay),
             sync_timeout: sync_timeout.map(Duration::from_secs),
+            heal_backoff: HealBackoff::read(pass),
             webhook_mib: pass.value(ARGOCD, "webhook.maxPayloadSizeMB", yaml).unwrap_or(50),
             tracking: Tracking::read(pass),
             compare_options: pass.guard(ARGOCD, "resource.compareoptions", yaml).unwrap_or_default(),
@@ -190,6 +196,7 @@ pub struct Tools {
     pub kustomize_enabled: bool,
     pub helm_enabled: bool,
     pub jsonnet_enabled: bool,
+    pub git_submodules: bool,
     pub kustomize_build_options: String,
     /// The paths and build options of named versions, by their whole keys.
     pub kustomize_versions: BTreeMap<String, String>,
@@ -203,6 +210,7 @@ impl Tools {
             kustomize_enabled: enabled("kustomize.enable"),
             helm_enabled: enabled("helm.enable"),
             jsonnet_enabled: enabled("jsonnet.enable"),
+            git_submodules: pass.guard(CMD_PARAMS, "reposerver.enable.git.submodule", boolean).unwrap_or(true),
             kustomize_build_options: pass.text(ARGOCD, "kustomize.buildOptions").unwrap_or_default().trim().to_owned(),
             kustomize_versions: (pass.keys(ARGOCD))
                 .filter(|key| KUSTOMIZE_VERSION_KEYS.iter().any(|prefix| key.starts_with(prefix)))

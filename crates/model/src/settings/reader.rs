@@ -121,6 +121,10 @@ pub(super) fn boolean(text: &str) -> Result<bool, String> {
     parse_bool(unquoted(text)).ok_or_else(|| format!("{text:?} is neither true nor false"))
 }
 
+pub(super) fn number(text: &str) -> Result<u32, String> {
+    yaml(unquoted(text))
+}
+
 pub(super) fn duration(text: &str) -> Result<Duration, String> {
     crate::duration::parse(unquoted(text)).map_err(|error| error.to_string())
 }

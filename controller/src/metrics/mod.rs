@@ -1,9 +1,12 @@
 //! The shard's metrics. Those named `argocd_` have Argo CD's labels.
 
+mod chosen;
+
 use std::sync::LazyLock;
 
 use argosy_model::application::Application;
 use argosy_model::repository::normalize_url;
+pub(crate) use chosen::Choice;
 use prometheus::{
     HistogramVec, IntCounterVec, IntGaugeVec, register_histogram_vec, register_int_counter_vec, register_int_gauge_vec,
 };
@@ -74,10 +77,12 @@ pub(crate) struct AppSeries {
     info: Vec<String>,
     orphans: Vec<String>,
     syncs: Vec<[String; 6]>,
+    chosen: chosen::Series,
 }
 
 impl AppSeries {
     pub(crate) fn show(&mut self, app: &Application, server: &str) {
+        self.chosen.show(app);
         let operation = match (&app.metadata.deletion_timestamp, &app.operation) {
             (Some(_), _) => "delete",
             (_, Some(_)) => "sync",
