@@ -33,6 +33,8 @@ pub struct Options {
     pub(crate) respect_ignored: Option<bool>,
     pub(crate) create_namespace: Option<bool>,
     pub(crate) migrate: Option<bool>,
+    /// How Argo CD would apply. Every apply of ours is server-side, and accepts what a client-side one would.
+    pub(crate) server_side: Option<bool>,
 }
 
 impl Options {
@@ -68,6 +70,7 @@ impl Options {
             respect_ignored: self.respect_ignored.or(defaults.respect_ignored),
             create_namespace: self.create_namespace.or(defaults.create_namespace),
             migrate: self.migrate.or(defaults.migrate),
+            server_side: self.server_side.or(defaults.server_side),
         }
     }
 
@@ -127,8 +130,7 @@ impl Options {
             "RespectIgnoreDifferences" => self.respect_ignored = Some(flag()?),
             "CreateNamespace" => self.create_namespace = Some(flag()?),
             "ClientSideApplyMigration" => self.migrate = Some(flag()?),
-            // Every apply is server-side, and accepts what a client-side one would.
-            "ServerSideApply" => return flag().map(drop),
+            "ServerSideApply" => self.server_side = Some(flag()?),
             _ => return None,
         }
         Some(())

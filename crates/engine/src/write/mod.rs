@@ -1,6 +1,7 @@
 //! Changes to single objects, as values.
 
 mod field_set;
+pub mod hand_back;
 pub mod ownership;
 pub mod repair;
 pub mod secrecy;
