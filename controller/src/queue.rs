@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 const TURNS_FOR_A_CLUSTER: usize = 16;
+/// More would only wait at the repo-server, in no order of priority and holding memory on both sides.
+const TURNS_FOR_A_REPOSITORY: usize = 24;
 const TURNS_FOR_THE_SHARD: usize = 48;
 /// A refresh that takes longer is waiting for its cluster. It keeps that cluster's turn, and frees the shard's.
 const LONG: Duration = Duration::from_secs(1);
@@ -52,6 +54,10 @@ struct Pass(Option<Gate>);
 impl Gate {
     pub(crate) fn for_cluster() -> Self {
         Self::new(TURNS_FOR_A_CLUSTER)
+    }
+
+    pub(crate) fn for_repository() -> Self {
+        Self::new(TURNS_FOR_A_REPOSITORY)
     }
 
     pub(crate) fn for_shard() -> Self {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use argosy_engine::project::permits_home;
 use argosy_kubernetes::control::{AppEvent, AppHeader, AppObject, watch_applications};
@@ -19,6 +20,9 @@ use crate::inbox::Inbox;
 use crate::pen::Pen;
 use crate::projects;
 use crate::shard::Shard;
+
+/// How long the first list waits for slots. What it shows before then is not kept, and costs a request later.
+const PLACEMENT: Duration = Duration::from_secs(5);
 
 struct Roster {
     shard: Arc<Shard>,
@@ -42,6 +46,7 @@ struct Owned {
 
 /// Never returns. Dropping it ends every task.
 pub(crate) async fn keep(shard: Arc<Shard>) {
+    let _ = tokio::time::timeout(PLACEMENT, shard.membership.placed()).await;
     let mut events = watch_applications(&shard.control, shard.config.clone());
     let (mut config, mut slots) = (shard.config.clone(), shard.membership.changes());
     let (headers, listed, owned, letting_go, releasing) = Default::default();

@@ -32,7 +32,10 @@ pub(crate) enum RunError {
 
 /// A command that inherits only `PATH`.
 pub(crate) fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    let mut command = Command::new(program);
+    // For a bare name in a changed environment, the standard library forks this whole process instead of spawning.
+    let is_bare = !program.as_ref().as_encoded_bytes().contains(&b'/');
+    let found = is_bare.then(|| which::which_global(&program).ok()).flatten();
+    let mut command = found.map_or_else(|| Command::new(&program), Command::new);
     command.env_clear();
     inherit(&mut command, &["PATH"]);
     command

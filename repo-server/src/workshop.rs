@@ -18,6 +18,8 @@ use crate::turns::Turns;
 use crate::{jsonnet, metrics};
 
 const VERSION_LIMITS: Limits = Limits { time: Duration::from_secs(30), output_bytes: 1 << 16 };
+/// With this, most runs of a Go tool end before its first garbage collection.
+const LAZY_COLLECTOR: (&str, &str) = ("GOGC", "300");
 const PLUGIN_HOMES: [&str; 2] = ["HELM_PLUGINS", "KUSTOMIZE_PLUGIN_HOME"];
 
 pub(crate) struct Workshop {
@@ -113,6 +115,7 @@ impl Workshop {
                 Tool::Jsonnet => command(std::env::current_exe()?, root),
                 _ => command(program, root),
             };
+            command.envs(matches!(script.tool, Tool::Helm | Tool::Kustomize).then_some(LAZY_COLLECTOR));
             let of_plugins = self.plugin_variables.iter().filter(|_| script.runs_plugins);
             command.args(arguments).current_dir(&folder).envs(of_plugins.chain(&script.variables).cloned());
             let limits = Limits { time: deadline.saturating_duration_since(Instant::now()), ..self.limits };

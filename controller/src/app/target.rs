@@ -166,7 +166,7 @@ impl Target {
             };
             repo_servers.render(input, self.rendering.as_ref().map(|last| &last.rendered)).await
         };
-        let rendered = in_turn(renders, None, priority, render).await;
+        let rendered = in_turn(renders, Some(&*repo_servers.gate(sources)), priority, render).await;
         self.rendering = Some(Arc::new(Rendering {
             sources: sources.to_vec(),
             revisions: revisions.to_vec(),

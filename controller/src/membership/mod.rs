@@ -57,6 +57,12 @@ impl Membership {
         self.standing.generation.subscribe()
     }
 
+    /// Completes once this shard has been granted a slot.
+    pub(crate) async fn placed(&self) {
+        let mut changes = self.changes();
+        while !self.standing.state.lock().member.has_slots() && changes.changed().await.is_ok() {}
+    }
+
     /// None if the application is not this shard's, or while a revoked claim on it has not been dropped.
     pub(crate) fn claim(&self, cluster_key: &str, app: &AppKey) -> Option<Claim> {
         Claim::new(&self.standing, cluster_key, Point::of(&app.namespace, &app.name))

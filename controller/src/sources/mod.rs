@@ -32,6 +32,7 @@ use self::remote::{Remote, Target};
 pub(crate) use self::render::{RenderInput, Rendered};
 use self::replicas::{Replicas, RepoServers};
 use self::weak_map::WeakMap;
+use crate::queue::Gate;
 
 /// Why a source could not be resolved or rendered.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -77,6 +78,7 @@ pub(crate) struct Sources {
     pollers: Arc<WeakMap<Remote, Poller>>,
     /// By digest.
     manifests: Arc<WeakMap<render::Digest, [Bytes]>>,
+    gates: Arc<WeakMap<Vec<Remote>, Gate>>,
     events: broadcast::Sender<Arc<RepositoryEvent>>,
 }
 
@@ -97,7 +99,13 @@ impl Sources {
         stop: CancellationToken,
     ) -> Self {
         let events = broadcast::Sender::new(events::BACKLOG);
-        Self { servers, config, stop, pollers: Arc::default(), manifests: Arc::default(), events }
+        let (pollers, manifests, gates) = Default::default();
+        Self { servers, config, stop, pollers, manifests, gates, events }
+    }
+
+    /// Where the renders of these repositories take turns.
+    pub(crate) fn gate(&self, sources: &[Source]) -> Arc<Gate> {
+        self.gates.get_or_insert(sources.iter().map(Remote::of).collect(), || Arc::new(Gate::for_repository()))
     }
 
     /// Follows the target revisions of one application until the result is dropped.

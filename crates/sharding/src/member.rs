@@ -70,6 +70,10 @@ impl Member {
         self.generation
     }
 
+    pub fn has_slots(&self) -> bool {
+        self.is_member() && self.assignment.slots().any(|(_, slot)| slot.granted_to() == Some(&self.holder().id))
+    }
+
     pub fn claim(&mut self, pool: &str, point: Point) -> Option<ClaimId> {
         self.owns(pool, point).then(|| self.claims.issue(pool, point)).flatten()
     }

@@ -6,10 +6,15 @@ use super::BREATH;
 use crate::{
     contender::Contender,
     figures::{Notes, Phase},
+    pace,
     trial::Trial,
 };
 
+const LONGEST_TRAIL_S: usize = 15;
+const TRAILING: [&str; 4] = ["requests", "writes", "cpu_s", "cpu_ms_per_app"];
+
 pub(super) fn first_sync(trial: &mut Trial) -> anyhow::Result<()> {
+    let first = trial.meter.mark();
     trial.phase("first-sync", |trial| {
         let started = Instant::now();
         match &mut trial.contender {
@@ -19,8 +24,32 @@ pub(super) fn first_sync(trial: &mut Trial) -> anyhow::Result<()> {
         }
         trial.finish_rollout(started)
     })?;
+    count_trailing_requests(trial, first)?;
     if let (Contender::Argosy(fleet), Some(phase)) = (&trial.contender, trial.phases.last_mut()) {
         phase.figures.insert("largest_shard_apps", fleet.wait_for_placement()?);
+    }
+    Ok(())
+}
+
+/// Events may follow a rollout at their own pace. They count towards its requests and CPU, though nobody waits for them.
+fn count_trailing_requests(trial: &mut Trial, first: usize) -> anyhow::Result<()> {
+    if trial.ground.local.is_none() {
+        return Ok(());
+    }
+    let writes = |trial: &Trial| {
+        let now = &trial.meter.samples(trial.meter.mark())[0];
+        now.control.writes + now.destinations.writes
+    };
+    for _ in 0..LONGEST_TRAIL_S {
+        let before = writes(trial);
+        pace::sleep(Duration::from_secs(1))?;
+        if writes(trial) == before {
+            break;
+        }
+    }
+    let whole = Phase::new("", &trial.meter.samples(first), Notes::default(), trial.options).figures;
+    if let Some(phase) = trial.phases.last_mut() {
+        phase.figures.extend(whole.into_iter().filter(|(name, _)| TRAILING.contains(name)));
     }
     Ok(())
 }
