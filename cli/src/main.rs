@@ -10,8 +10,11 @@ mod generate;
 mod get;
 mod hunks;
 mod init_secrets;
+mod one_shot;
 mod operate;
 mod output;
+mod preflight;
+mod preview;
 mod progress;
 mod render;
 mod selection;
@@ -20,6 +23,7 @@ mod style;
 mod up;
 mod verdict;
 mod why;
+mod wording;
 
 use std::process::ExitCode;
 
@@ -45,6 +49,10 @@ enum Command {
     Render(render::Options),
     /// Print an ApplicationSet's Applications, with no cluster unless a generator needs one
     Generate(generate::Options),
+    /// Show what a revision of a repository would change in the fleet. Writes nothing
+    Preview(Box<preview::Options>),
+    /// Show what would be different if Argosy took over from Argo CD. Writes nothing
+    Preflight(Box<preflight::Options>),
     /// Resolve revisions and render manifests for the shards
     RepoServer(Box<argosy_repo_server::Options>),
     /// Place applications on shards and grant their watches
@@ -89,6 +97,8 @@ impl Command {
             Self::Crds(options) => crds::run(&options)?.into(),
             Self::Render(options) => render::run(options).await?.into(),
             Self::Generate(options) => generate::run(options).await?.into(),
+            Self::Preview(options) => preview::run(*options).await?,
+            Self::Preflight(options) => preflight::run(*options).await?,
             Self::RepoServer(options) => argosy_repo_server::run(*options).await?.into(),
             Self::Coordinator(options) => argosy_coordinator::run(*options).await?.into(),
             Self::Controller(options) => argosy_controller::run(*options).await?.into(),
@@ -103,11 +113,8 @@ impl Command {
             Self::Why(options) => why::run(options).await?.into(),
             Self::Up(options) => up::run(options).await?.into(),
             Self::Completion(options) => completion::run(&options, Arguments::command())?.into(),
-<<<<<<< HEAD
             Self::InitSecrets(options) => init_secrets::run(options).await?.into(),
-=======
             Self::CloudToken { cloud } => argosy_kubernetes::serve_cloud_tokens(&cloud).await?.into(),
->>>>>>> 040982d (Log in to clusters with the identity of AWS, Google Cloud or Azure)
             Self::Jsonnet { job } => argosy_repo_server::evaluate_jsonnet(&job)?.into(),
         })
     }

@@ -11,7 +11,7 @@ use argosy_engine::desired::Desired;
 use argosy_engine::health::Library;
 use argosy_kubernetes::control::{AppHeader, AppObject, Config, application_resource, watch_config};
 use argosy_kubernetes::{Client, ControlOptions, Discovery, Error, Resource, Selector};
-use argosy_model::application::Application;
+use argosy_model::application::{AppKey, Application, Destination};
 use argosy_model::glob::NameList;
 use argosy_model::source::Source;
 use argosy_proto::repo::repo_server_server::RepoServer;
@@ -31,6 +31,9 @@ use crate::sources::{SourceError, Sources};
 use crate::trouble::Trouble;
 
 const PATIENCE: Duration = Duration::from_secs(15);
+
+/// Is told how many of how many items are done. The total may grow.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct OneShotOptions {
@@ -120,6 +123,16 @@ impl OneShot {
         Ok(Placed { client: scene.client(app).map_err(|reason| anyhow!(reason))?, discovery, desired })
     }
 
+    /// NAME, or NAMESPACE/NAME outside the control namespace.
+    pub(crate) fn name_of(&self, key: &AppKey) -> String {
+        if key.namespace == self.config.namespace { key.name.clone() } else { key.to_string() }
+    }
+
+    pub(crate) fn cluster_name(&self, destination: &Destination) -> String {
+        let known = self.config.clusters.identify(destination).into_iter().flat_map(|it| [&it.name, &it.server]);
+        known.chain([&destination.name, &destination.server]).find(|name| !name.is_empty()).cloned().unwrap_or_default()
+    }
+
     pub(crate) fn admit(&self, app: &Application) -> Result<Scene, String> {
         Scene::admit(&self.config, &self.clusters, app).map_err(|reasons| reasons.join("; "))
     }
@@ -172,14 +185,14 @@ pub(crate) async fn connect(options: &ControlOptions) -> anyhow::Result<(Client,
 }
 
 /// Each question is asked once, however many wait for its answer.
-pub(crate) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
+struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub(crate) fn new() -> Self {
+    fn new() -> Self {
         Self(Mutex::default())
     }
 
-    pub(crate) async fn get(&self, key: K, ask: impl Future<Output = V>) -> V {
+    async fn get(&self, key: K, ask: impl Future<Output = V>) -> V {
         let cell = self.0.lock().entry(key).or_default().clone();
         cell.get_or_init(|| ask).await.clone()
     }

@@ -32,6 +32,8 @@ mod operating;
 mod ordering;
 mod outages;
 mod port_forward;
+mod preflight;
+mod preview;
 mod projects;
 mod proof;
 mod quiet;

@@ -285,7 +285,7 @@ impl App {
 }
 
 /// The revisions of the last operation, if it brought all of the spec's sources into the cluster.
-fn last_synced(app: &Application) -> Option<&[String]> {
+pub(crate) fn last_synced(app: &Application) -> Option<&[String]> {
     let state = app.status.operation_state.as_ref().filter(|state| state.phase == Phase::Succeeded)?;
     let (sync, result) = state.operation.sync.as_ref().zip(state.sync_result.as_ref())?;
     let is_whole = !sync.dry_run && (sync.resources.is_empty() || sync.auto_heal_attempts_count > 0);

@@ -29,6 +29,7 @@ use argosy_model::application::Application;
 use argosy_model::source::Source;
 use argosy_model::status::HealthCode;
 use argosy_service::Backoff;
+pub(crate) use comparison::last_synced;
 use damper::Damper;
 pub(crate) use executor::{Executor, let_go};
 use jiff::Timestamp;

@@ -55,7 +55,7 @@ pub(crate) struct Cluster {
     pub(crate) gate: Gate,
     registration: Mutex<Arc<cluster::Cluster>>,
     server: String,
-    lens: Arc<Lens>,
+    pub(crate) lens: Arc<Lens>,
     budget: Budget,
     config: watch::Receiver<Arc<Config>>,
     feeds: Mutex<HashMap<Scope, Weak<Feed>>>,

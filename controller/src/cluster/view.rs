@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use argosy_engine::desired::{Desired, Manifest, reaches};
 use argosy_engine::diff::{Verdict, is_confirmed};
+use argosy_engine::digest::Digest;
 use argosy_engine::live::{Object, Observation};
 use argosy_engine::tracking::Header;
 use argosy_engine::write::Write;
@@ -16,6 +17,7 @@ use argosy_model::settings::Settings;
 use argosy_model::status::ResourceStatus;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -52,12 +54,17 @@ pub(crate) struct Effort<'a> {
     pub(crate) probing: Option<&'a Client>,
 }
 
+/// Why dry-runs failed, by the manifest's digest.
+type Refusals = Mutex<Vec<(Digest, Error)>>;
+
 pub(crate) struct View {
     pub(super) id: u64,
     pub(crate) cluster: Arc<Cluster>,
     pub(super) instance: Arc<str>,
     inbox: Arc<Inbox>,
     pub(super) feeds: BTreeMap<Scope, Arc<Feed>>,
+    /// A shard keeps none.
+    refusals: Option<Box<Refusals>>,
 }
 
 impl View {
@@ -69,7 +76,18 @@ impl View {
             instance: instance.into(),
             inbox,
             feeds: BTreeMap::new(),
+            refusals: None,
         }
+    }
+
+    pub(crate) fn noting_refusals(mut self) -> Self {
+        self.refusals = Some(Box::default());
+        self
+    }
+
+    pub(crate) fn refusal(&self, manifest: &Manifest) -> Option<Error> {
+        let refusals = self.refusals.as_ref()?.lock();
+        refusals.iter().find(|(digest, _)| *digest == manifest.digest).map(|(_, error)| error.clone())
     }
 
     /// Fails unless every object is known to be either present or absent.
@@ -204,6 +222,7 @@ impl View {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Forbidden | ErrorKind::Conflict) =>
                 {
+                    self.refusals.iter().for_each(|all| all.lock().push((manifest.digest, error.clone())));
                     (false, false)
                 }
                 Err(error) => return Err(failed(error)),

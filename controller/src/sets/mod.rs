@@ -4,6 +4,7 @@
 mod child;
 mod family;
 mod farewell;
+mod forecast;
 mod memory;
 mod metrics;
 mod once;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use argosy_kubernetes::control::AppEvent;
 use family::Families;
+pub(crate) use forecast::{Fate, Forecast, Inventory, Reading};
 pub use once::generate_once;
 pub use outside::Git;
 use outside::{Referents, Web};

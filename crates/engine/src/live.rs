@@ -64,6 +64,10 @@ impl Lens {
         Self { health_library, ..self }
     }
 
+    pub fn has_health_script(&self, kind: &GroupKind) -> bool {
+        health::script(&kind.group, &kind.kind, &self.health_scripts, self.health_library.as_ref()).is_some()
+    }
+
     /// The application that answers for the object even when its git does not have it.
     pub fn claimant<'a>(&self, kind: &GroupKind, header: &'a Header) -> Option<&'a str> {
         header.claimant(kind, &self.tracking)

@@ -33,7 +33,7 @@ fn drop_empty_text(value: &mut Value) {
 }
 
 /// RFC 7386.
-pub(crate) fn apply_patch(target: &mut Value, patch: Value) {
+pub fn apply_patch(target: &mut Value, patch: Value) {
     let Value::Object(changes) = patch else { return *target = patch };
     let mut fields = if let Value::Object(fields) = target.take() { fields } else { Map::new() };
     for (key, change) in changes {

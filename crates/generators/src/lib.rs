@@ -12,5 +12,5 @@ mod template;
 
 pub use fetch::{Asker, Failure, Notes, Outside, Request, Trust, fetch};
 pub use generate::{Answers, Fault, Generated, Generation, Stage, Surroundings, generate};
-pub use json::{merge_patch, normal_spec};
+pub use json::{apply_patch, merge_patch, normal_spec};
 pub use query::{Answer, GitQuery, GitRevision, Globbing, Query};

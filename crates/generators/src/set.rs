@@ -60,6 +60,12 @@ pub struct Spec {
     pub ignore_application_differences: Vec<IgnoredDifference>,
 }
 
+impl Spec {
+    pub fn generators(&self) -> &[Value] {
+        self.generators.as_deref().unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct SyncPolicy {

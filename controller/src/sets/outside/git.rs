@@ -8,6 +8,7 @@ use argosy_model::source::Source;
 use argosy_proto::repo::{self, BrowseRequest, Found};
 use futures::future::BoxFuture;
 
+use crate::one_shot::OneShot;
 use crate::shard::Shard;
 
 pub trait Git: Sync {
@@ -30,6 +31,29 @@ impl Git for Shard {
     fn browse<'a>(&'a self, at: &'a GitRevision, request: BrowseRequest) -> BoxFuture<'a, Result<Vec<Found>, String>> {
         Box::pin(async move {
             self.sources.browse(&at.project, &source(at), request).await.map_err(|error| error.to_string())
+        })
+    }
+}
+
+/// For a command, which may point a generator at another revision.
+pub(in crate::sets) struct Redirected<'a> {
+    pub(in crate::sets) fleet: &'a OneShot,
+    pub(in crate::sets) redirect: &'a (dyn Fn(&mut Source) + Sync),
+}
+
+impl Git for Redirected<'_> {
+    fn resolve<'a>(&'a self, at: &'a GitRevision) -> BoxFuture<'a, Result<String, String>> {
+        Box::pin(async move {
+            access(at, &self.fleet.config)?;
+            let mut source = source(at);
+            (self.redirect)(&mut source);
+            self.fleet.resolve(&at.project, &source).await.map_err(|error| error.to_string())
+        })
+    }
+
+    fn browse<'a>(&'a self, at: &'a GitRevision, request: BrowseRequest) -> BoxFuture<'a, Result<Vec<Found>, String>> {
+        Box::pin(async move {
+            self.fleet.sources.browse(&at.project, &source(at), request).await.map_err(|error| error.to_string())
         })
     }
 }

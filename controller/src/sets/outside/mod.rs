@@ -18,6 +18,7 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 pub use git::Git;
+pub(super) use git::Redirected;
 use parking_lot::Mutex;
 use referents::{Content, Kind, Referent};
 pub(super) use referents::{Referents, secrets};

@@ -11,6 +11,7 @@ use argosy_model::operation::{
     Initiator, Operation, OperationState, ResultCode, Retry, SelectedResource, Strategy, SyncOperation,
 };
 use argosy_model::settings::HealBackoff;
+use argosy_model::resource::ResourceKey;
 use argosy_model::status::{ResourceStatus, SyncCode};
 use jiff::Timestamp;
 
@@ -45,6 +46,8 @@ pub struct Situation<'a> {
 #[derive(Debug, Default)]
 pub struct Decision {
     pub operation: Option<Operation>,
+    /// The objects that the operation would apply or prune.
+    pub amiss: Vec<ResourceKey>,
     pub problems: Vec<Problem>,
     /// The decision may be another after this long, with nothing else changed.
     pub recheck: Option<Duration>,
@@ -120,6 +123,7 @@ pub fn decide(situation: &Situation) -> Decision {
         }
     }
     decision.operation = Some(operation);
+    decision.amiss = amiss.iter().map(|resource| resource.key()).collect();
     decision
 }
 

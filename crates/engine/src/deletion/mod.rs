@@ -56,6 +56,12 @@ pub fn stage(app: &Application) -> Option<(&'static str, Stage)> {
     STAGES.into_iter().find(|(finalizer, _)| app.metadata.finalizers.iter().any(|each| each == finalizer))
 }
 
+/// Whether the application's objects would be deleted with it.
+pub fn cascades(app: &Application) -> bool {
+    let has = |finalizer: &str| app.metadata.finalizers.iter().any(|each| each == finalizer);
+    STAGES.iter().any(|(finalizer, stage)| matches!(stage, Stage::Cascade(_)) && has(finalizer))
+}
+
 /// Lets the application go with nothing done, as when its cluster is no longer registered.
 pub fn drop_finalizers(app: &mut Application) {
     app.metadata.finalizers.retain(|each| !STAGES.iter().any(|(finalizer, _)| finalizer == each));

@@ -56,9 +56,20 @@ impl std::fmt::Debug for Rendered {
 impl Manifest {
     /// What is applied.
     pub fn body(&self) -> Value {
-        let mut body = serde_json::from_slice(&self.json.0).expect("it was parsed when the manifest was made");
+        let mut body = self.parse();
         self.finish(&mut body);
         body
+    }
+
+    /// The same without the marks that say whose it is.
+    pub fn unmarked_body(&self) -> Value {
+        let mut body = self.parse();
+        normalize(&mut body, &self.key);
+        body
+    }
+
+    fn parse(&self) -> Value {
+        serde_json::from_slice(&self.json.0).expect("it was parsed when the manifest was made")
     }
 
     pub fn is_hook(&self) -> bool {

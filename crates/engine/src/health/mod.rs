@@ -9,7 +9,7 @@ mod pods;
 mod tests;
 mod workloads;
 
-use argosy_model::settings::HealthScripts;
+use argosy_model::settings::{HealthScript, HealthScripts};
 use argosy_model::status::{Health, HealthCode};
 pub use library::Library;
 use serde_json::Value;
@@ -41,12 +41,21 @@ pub fn assess(subject: Subject, configured: &HealthScripts, library: Option<&Lib
     if !metadata["deletionTimestamp"].is_null() && !items(&metadata["finalizers"]).iter().any(|f| f == HOOK_FINALIZER) {
         return Some(health(HealthCode::Progressing, "Pending deletion"));
     }
-    if let Some(script) = configured.find(group, kind).or_else(|| library?.find(group, kind)) {
+    if let Some(script) = script(group, kind, configured, library) {
         return lua::assess(script, subject);
     }
     // With Argo CD's scripts at hand, what has no health there must have none here.
     let by_convention = library.is_none() && !is_built_in(group);
     built_in(group, kind, object).or_else(|| by_convention.then(|| custom::assess(group, kind, object))?)
+}
+
+pub(crate) fn script<'a>(
+    group: &str,
+    kind: &str,
+    configured: &'a HealthScripts,
+    library: Option<&'a Library>,
+) -> Option<&'a HealthScript> {
+    configured.find(group, kind).or_else(|| library?.find(group, kind))
 }
 
 fn built_in(group: &str, kind: &str, object: &Value) -> Option<Health> {
