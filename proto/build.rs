@@ -1,4 +1,4 @@
-//! Compiles every contract under `argosy/`, with no need for protoc.
+//! Compiles every contract, with no need for protoc.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -33,6 +33,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         .skip_debug(CONFIDENTIAL)
         .field_attribute(".argosy.shard.v1.ObjectDiff.verdict", r#"#[serde(serialize_with = "verdict_name")]"#)
         .compile_fds(compiler.file_descriptor_set())?;
+
+    // No service of ours answers this one, so it stays out of the descriptors for reflection.
+    println!("cargo::rerun-if-changed=argocd");
+    tonic_prost_build::configure().bytes(".").compile_fds(protox::compile(["argocd/plugin.proto"], ["."])?)?;
     Ok(())
 }
 

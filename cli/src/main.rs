@@ -8,6 +8,7 @@ mod dashboard;
 mod diff;
 mod generate;
 mod get;
+mod hand_back;
 mod hunks;
 mod init_secrets;
 mod one_shot;
@@ -53,6 +54,8 @@ enum Command {
     Preview(Box<preview::Options>),
     /// Show what would be different if Argosy took over from Argo CD. Writes nothing
     Preflight(Box<preflight::Options>),
+    /// Prepare live objects for Argo CD to take over again
+    HandBack(Box<hand_back::Options>),
     /// Resolve revisions and render manifests for the shards
     RepoServer(Box<argosy_repo_server::Options>),
     /// Place applications on shards and grant their watches
@@ -99,6 +102,7 @@ impl Command {
             Self::Generate(options) => generate::run(options).await?.into(),
             Self::Preview(options) => preview::run(*options).await?,
             Self::Preflight(options) => preflight::run(*options).await?,
+            Self::HandBack(options) => hand_back::run(*options).await?,
             Self::RepoServer(options) => argosy_repo_server::run(*options).await?.into(),
             Self::Coordinator(options) => argosy_coordinator::run(*options).await?.into(),
             Self::Controller(options) => argosy_controller::run(*options).await?.into(),

@@ -37,7 +37,7 @@ impl Access {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let renderer = argosy_repo_server::embedded(folder.path(), &self.plugins)?;
         let (stop, line) = (argosy_service::shutdown_on_signal()?, Progress::spinner(doing));
-        let progress = |done, total| line.detail(&format!("{done} of {total} applications and sets"));
+        let progress = |done, total| line.detail(&format!("{done} of {total}"));
         let run = async { work(&OneShot::start(&self.fleet, renderer, health_dir).await?, &progress).await };
         match stop.run_until_cancelled(run).await {
             Some(outcome) => outcome,

@@ -1,6 +1,7 @@
-//! The gRPC contracts between Argosy's services.
+//! The gRPC contracts between Argosy's services, and with plugin sidecars.
 
 pub mod coordinator;
+pub mod plugin;
 pub mod repo;
 pub mod shard;
 

@@ -22,6 +22,7 @@ mod process;
 mod recipe;
 mod renderer;
 mod server;
+mod sidecars;
 mod standalone;
 mod supplier;
 #[cfg(test)]

@@ -4,6 +4,8 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context;
+use argosy_model::glob::{Glob, PatternError};
 use argosy_service::ServiceOptions;
 use clap::builder::BoolishValueParser;
 
@@ -11,6 +13,7 @@ use crate::git;
 use crate::plugins::{self, Plugins};
 use crate::process::Limits;
 use crate::renderer::Settings;
+use crate::sidecars::Sidecars;
 
 const RENDER_SECONDS: u64 = 90;
 const FETCH_SECONDS: u64 = 600;
@@ -80,14 +83,35 @@ pub struct PluginOptions {
     /// Variables of this process to pass on to plugins, also to those of Helm and Kustomize
     #[arg(long, env = "ARGOSY_PLUGIN_ENV", value_name = "NAME,...", value_delimiter = ',')]
     plugin_env: Vec<String>,
+
+    /// Folder in which Argo CD's plugin sidecars make their sockets
+    #[arg(long, env = "ARGOSY_PLUGIN_SOCKET_DIR", value_name = "DIR")]
+    plugin_socket_dir: Option<PathBuf>,
+
+    /// The sidecars to wait for, so that one that is starting is not taken for absent
+    #[arg(long, env = "ARGOSY_PLUGIN_SIDECARS", value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(requires = "plugin_socket_dir")]
+    plugin_sidecars: Vec<String>,
+
+    /// Paths of the repository to keep from sidecars, such as 'docs/*'. May be repeated
+    #[arg(long, env = "ARGOSY_PLUGIN_TAR_EXCLUDE", value_name = "GLOB", value_delimiter = ';', value_parser = glob)]
+    plugin_tar_exclude: Vec<String>,
 }
 
 impl PluginOptions {
     pub(crate) fn apply(&self, settings: &mut Settings) -> anyhow::Result<()> {
         settings.plugins = self.plugin_dir.as_deref().map(plugins::load).transpose()?.unwrap_or_default();
         settings.plugin_variables.clone_from(&self.plugin_env);
+        if let Some(folder) = &self.plugin_socket_dir {
+            settings.sidecars = Sidecars::new(folder, &self.plugin_sidecars, &self.plugin_tar_exclude)
+                .with_context(|| format!("cannot read {} (--plugin-socket-dir)", folder.display()))?;
+        }
         Ok(())
     }
+}
+
+fn glob(text: &str) -> Result<String, PatternError> {
+    Glob::new(text).map(|_| text.to_owned())
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -122,6 +146,7 @@ impl Default for Settings {
             limits: Limits { time: Duration::from_secs(RENDER_SECONDS), output_bytes: argosy_model::yaml::MAX_SIZE },
             parallelism: std::thread::available_parallelism().map_or(1, NonZero::get) + 1,
             plugins: Plugins::new(),
+            sidecars: Sidecars::default(),
             plugin_variables: Vec::new(),
         }
     }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
 use crate::failure::{Failure, Result};
+use crate::sidecars::Sidecar;
 use crate::tree::{Inputs, Node, Snapshot, path};
 
 /// Raised whenever the same recipe would give other bytes, or a cache entry changes its layout.
@@ -46,7 +47,7 @@ pub(crate) struct Script {
     pub(crate) tool: Tool,
     pub(crate) inputs: Inputs,
     /// The repository's folder in which the commands run.
-    folder: String,
+    pub(crate) folder: String,
     /// Written after the inputs, by their paths in the render's folder.
     mounts: BTreeMap<String, Inputs>,
     /// Written last, likewise.
@@ -54,6 +55,8 @@ pub(crate) struct Script {
     pub(crate) variables: Vec<(String, String)>,
     /// The last one prints the manifests.
     pub(crate) steps: Vec<Step>,
+    /// Gets the checkout and the variables, in place of any steps.
+    pub(crate) sidecar: Option<Arc<Sidecar>>,
     /// It runs the operator's plugins, which get the variables that the operator has set aside for them.
     pub(crate) runs_plugins: bool,
     /// The only application that may have the result.
@@ -123,6 +126,7 @@ impl Script {
             files: Vec::new(),
             variables: Vec::new(),
             steps: Vec::new(),
+            sidecar: None,
             runs_plugins: false,
             owner: None,
             parameters: Vec::new(),
@@ -176,10 +180,12 @@ impl Script {
     }
 
     fn describe(&self, mut field: impl FnMut(&[u8])) {
-        let Self { tool, inputs, folder, mounts, files, variables, steps, runs_plugins, owner, parameters: _ } = self;
+        let Self { tool, inputs, folder, mounts, files, variables, steps, sidecar, runs_plugins, owner, parameters: _ } =
+            self;
         inputs.describe(&mut field);
         let described = (format!("{tool:?}"), folder, variables, steps, runs_plugins, owner, mounts.len());
         field(&serde_json::to_vec(&described).unwrap_or_default());
+        sidecar.iter().for_each(|sidecar| field(&sidecar.describe()));
         for (place, inputs) in mounts {
             field(place.as_bytes());
             inputs.describe(&mut field);

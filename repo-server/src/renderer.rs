@@ -20,6 +20,7 @@ use crate::plan::{self, Need, Plan, Planned, Snapshots, Supplies};
 use crate::plugins::Plugins;
 use crate::process::Limits;
 use crate::recipe::{Recipe, Tool};
+use crate::sidecars::Sidecars;
 use crate::supplier::{Pins, Supplier};
 use crate::tree::Snapshot;
 use crate::turns::Turns;
@@ -37,6 +38,7 @@ pub(crate) struct Settings {
     pub(crate) limits: Limits,
     pub(crate) parallelism: usize,
     pub(crate) plugins: Plugins,
+    pub(crate) sidecars: Sidecars,
     /// The names of this process's variables that plugins get.
     pub(crate) plugin_variables: Vec<String>,
 }
@@ -46,6 +48,7 @@ pub(crate) struct Renderer {
     downloads: Downloads,
     pins: Pins,
     plugins: Arc<Plugins>,
+    sidecars: Sidecars,
     workshop: Arc<Workshop>,
     cache: Arc<Cache>,
     /// Apart from the workshop's turns, so that a cached answer never waits for a tool.
@@ -88,6 +91,7 @@ impl Renderer {
             )),
             pins: Pins::default(),
             plugins: Arc::new(settings.plugins),
+            sidecars: settings.sidecars,
             cache,
             planners: Turns::new(PLANNERS.max(2 * settings.parallelism), settings.parallelism),
         })
@@ -153,7 +157,9 @@ impl Renderer {
     /// Plans until nothing is missing.
     pub(crate) async fn render_from(&self, request: RenderRequest, snapshots: Snapshots) -> Result<Outcome> {
         let (request, snapshots) = (Arc::new(request), Arc::new(snapshots));
-        let (freshness, mut supplies) = (Freshness::within(Duration::ZERO), Arc::<Supplies>::default());
+        let freshness = Freshness::within(Duration::ZERO);
+        let sidecars = self.sidecars.names()?.into_iter().map(|name| (name, None)).collect();
+        let mut supplies = Arc::new(Supplies { sidecars, ..Supplies::default() });
         loop {
             let planned = {
                 let _turn = self.planners.take(url(&request)).await;
@@ -165,6 +171,10 @@ impl Renderer {
                 Planned::Discovery { plugin, recipe } => {
                     let claims = !self.make(Arc::new(recipe), &request).await?.lines.is_empty();
                     Arc::make_mut(&mut supplies).claims.insert(plugin, claims);
+                }
+                Planned::Introduction(name) => {
+                    let sidecar = self.sidecars.introduce(&name).await?;
+                    Arc::make_mut(&mut supplies).sidecars.insert(name, Some(sidecar));
                 }
                 Planned::Needs(needs) if supplies.fetched.len() + needs.len() > NEEDS => {
                     return Err(Failure::invalid(format!(

@@ -76,14 +76,14 @@ impl Workshop {
         };
         let made = spawn_blocking(move || match &*recipe {
             Recipe::Files { snapshot, files, .. } => manifests::from_files(snapshot, files, &output?, limit),
-            // Tests such as `grep` say no by failing.
-            Recipe::Script(Script { tool: Tool::Discovery, .. }) => match output {
+            // Tests such as `grep` say no by failing. A sidecar has read that as a no already.
+            Recipe::Script(Script { tool: Tool::Discovery, sidecar, .. }) => match output {
                 Ok(found) if !matches!(&*found, b"" | b"\n") => Ok(Bytes::from("yes").into()),
-                Err(failure) if failure.cause != Cause::Tool => Err(failure),
+                Err(failure) if failure.cause != Cause::Tool || sidecar.is_some() => Err(failure),
                 _ => Ok(Bytes::new().into()),
             },
             Recipe::Script(script) => {
-                manifests::from_output(script.steps.last().map_or("", |step| &step.title), &output?, limit)
+                manifests::from_output(script.steps.last().map_or("the plugin", |step| &step.title), &output?, limit)
             }
         })
         .await?;
@@ -108,6 +108,9 @@ impl Workshop {
     async fn run_in(&self, script: &Script, root: &Path) -> Result<Vec<u8>> {
         let (plan, place) = (script.clone(), root.to_owned());
         let folder = spawn_blocking(move || plan.lay_out(&place)).await??;
+        if let Some(sidecar) = &script.sidecar {
+            return sidecar.run(script, root, self.limits).await;
+        }
         let deadline = Instant::now() + self.limits.time;
         let mut output = Vec::new();
         for Step { title, program, arguments } in &script.steps {

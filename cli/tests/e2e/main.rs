@@ -23,6 +23,7 @@ mod diff;
 mod differences;
 mod fleet;
 mod get;
+mod hand_back;
 mod hooks;
 mod kinds;
 mod large;

@@ -3,7 +3,7 @@
 use crate::world::*;
 
 /// Applies as Argo CD does: client-side, marked before a hook has its generated name, and with no strict validation.
-fn apply_as_argo_cd(w: &World, folder: &str, manifest: &Value) -> Value {
+pub(crate) fn apply_as_argo_cd(w: &World, folder: &str, manifest: &Value) -> Value {
     let text = |pointer| manifest.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     let group = text("/apiVersion").split_once('/').unwrap_or_default().0;
     let name = if text("/metadata/generateName").is_empty() { text("/metadata/name") } else { "" };

@@ -42,7 +42,7 @@ impl Executor {
     }
 
     /// `None` if no operation runs, or if Argo CD began it.
-    pub(super) fn of(app: &Application) -> Option<Self> {
+    pub(crate) fn of(app: &Application) -> Option<Self> {
         let executor = Self::parse(app.annotation(EXECUTOR_ANNOTATION)?)?;
         (executor.started_at == lifecycle::running(app)?.started_at).then_some(executor)
     }

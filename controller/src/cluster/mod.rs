@@ -34,7 +34,7 @@ pub(crate) use survey::{Survey, Surveyor};
 use tokio::sync::watch;
 use tokio::time::Instant;
 pub(crate) use view::{Aim, Effort, View};
-pub(crate) use writer::{Halt, WRITES_AT_ONCE, Writer};
+pub(crate) use writer::{Halt, WRITES_AT_ONCE, Writer, dry_run};
 
 use crate::budget::Budget;
 use crate::queue::Gate;

@@ -356,7 +356,7 @@ impl Writer<'_> {
     }
 }
 
-pub(super) async fn dry_run(
+pub(crate) async fn dry_run(
     client: &Client,
     resource: &Resource,
     write: &Write,

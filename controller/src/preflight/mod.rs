@@ -11,20 +11,18 @@ mod settings;
 mod verdicts;
 mod workloads;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::Context;
 use applications::{Examiner, may_be_a_race};
-use argosy_kubernetes::control::{AppObject, Config, application_resource};
-use argosy_model::application::{Application, Destination};
+use argosy_kubernetes::control::{AppObject, application_resource};
+use argosy_model::application::Application;
 use argosy_model::selector::LabelSelector;
 use findings::Found;
 pub use findings::{Case, Finding, Preflight, Topic};
 use futures::{StreamExt, stream};
-use serde_json::Value;
 
-use crate::one_shot::{OneShot, Progress};
+use crate::one_shot::{OneShot, Progress, Scope};
 use crate::queue::Gate;
 use crate::sets::Inventory;
 
@@ -32,41 +30,6 @@ use crate::sets::Inventory;
 const CLUSTERS_AT_ONCE: usize = 32;
 const SETS_AT_ONCE: usize = 8;
 const READS_AT_ONCE: usize = 8;
-
-/// Which applications are checked.
-struct Scope<'a> {
-    config: &'a Config,
-    /// Empty for all.
-    servers: BTreeSet<&'a str>,
-    selector: &'a LabelSelector,
-}
-
-impl<'a> Scope<'a> {
-    fn new(config: &'a Config, clusters: &[String], selector: &'a LabelSelector) -> anyhow::Result<Self> {
-        let server = |given: &String| {
-            let by_name = Destination { name: given.clone(), ..Destination::default() };
-            let by_server = Destination { server: given.clone(), ..Destination::default() };
-            let cluster = config.clusters.identify(&by_name).or(config.clusters.identify(&by_server));
-            Ok(&*cluster
-                .with_context(|| format!("--cluster: no single cluster has the name or server {given:?}"))?
-                .server)
-        };
-        Ok(Self { config, servers: clusters.iter().map(server).collect::<anyhow::Result<_>>()?, selector })
-    }
-
-    fn is_everything(&self) -> bool {
-        self.servers.is_empty() && self.selector.is_empty()
-    }
-
-    fn covers(&self, app: &Application) -> bool {
-        self.selector.matches(&app.metadata.labels)
-            && (self.servers.is_empty() || self.servers.contains(self.config.cluster_key(&app.spec.destination)))
-    }
-
-    fn covers_outline(&self, outline: &Value) -> bool {
-        Application::from_value(outline.clone()).is_ok_and(|app| self.covers(&app))
-    }
-}
 
 /// `clusters` are names or servers, and none means all.
 pub async fn preflight(

@@ -39,6 +39,11 @@ impl ProblemKind {
         Self::ALL.into_iter().find(|kind| kind.to_string() == name)
     }
 
+    /// Whether Argo CD lacks this type, and so would never clear it.
+    pub fn is_argosys_own(self) -> bool {
+        matches!(self, Self::CompetingControllerWarning | Self::SelfHealLoopWarning | Self::UnknownOptionWarning)
+    }
+
     pub fn because(self, message: impl Into<String>) -> Problem {
         Problem { kind: self, message: message.into() }
     }

@@ -50,6 +50,8 @@ pub(crate) enum Planned {
         plugin: String,
         recipe: Recipe,
     },
+    /// Plan again with what the sidecar of this name says of itself.
+    Introduction(String),
 }
 
 /// The revisions that a request names.

@@ -1,8 +1,10 @@
 //! What a plan needs from other places. Planning notes them and is run again once they are there.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use crate::failure::Result;
+use crate::sidecars::Sidecar;
 use crate::tree::Snapshot;
 
 /// No `Debug`: a URL may hold a password.
@@ -30,4 +32,6 @@ pub(crate) struct Supplies {
     pub(crate) fetched: HashMap<Need, Result<Snapshot>>,
     /// By plugin: whether its discovery command claims the source.
     pub(crate) claims: HashMap<String, bool>,
+    /// By name. `None` until a plan has asked for an introduction.
+    pub(crate) sidecars: BTreeMap<String, Option<Arc<Sidecar>>>,
 }

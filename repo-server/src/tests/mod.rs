@@ -14,6 +14,7 @@ mod mirrors;
 mod plugins;
 mod registry;
 mod remotes;
+mod sidecars;
 mod site;
 mod ssh;
 mod submodules;

@@ -20,7 +20,7 @@ fn load(specs: &[(&str, Value)]) -> anyhow::Result<Settings> {
     Ok(Settings { plugins: crate::plugins::load(folder.path())?, ..Settings::default() })
 }
 
-fn request(bench: &Bench, source: Value) -> RenderRequest {
+pub(super) fn request(bench: &Bench, source: Value) -> RenderRequest {
     let capabilities =
         Capabilities { kube_version: "v1.34.1+k3s".into(), api_versions: vec!["v1".into(), "a/v1".into()] };
     RenderRequest { capabilities: Some(capabilities), ..bench.request(source) }

@@ -10,8 +10,8 @@ use argosy_model::application::Application;
 use argosy_model::operation::{
     Initiator, Operation, OperationState, ResultCode, Retry, SelectedResource, Strategy, SyncOperation,
 };
-use argosy_model::settings::HealBackoff;
 use argosy_model::resource::ResourceKey;
+use argosy_model::settings::HealBackoff;
 use argosy_model::status::{ResourceStatus, SyncCode};
 use jiff::Timestamp;
 

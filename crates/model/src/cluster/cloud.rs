@@ -60,7 +60,9 @@ impl CloudIdentity {
                 Cloud::Azure
             }
             _ => {
-                return Err(SecretFault::Cloud("argocd-k8s-auth takes `aws` with its flags, or `gcp` or `azure` alone"));
+                return Err(SecretFault::Cloud(
+                    "argocd-k8s-auth takes `aws` with its flags, or `gcp` or `azure` alone",
+                ));
             }
         };
         Ok(Some(Self { cloud, env: env.clone() }))

@@ -1,16 +1,18 @@
 //! A shard's access to the fleet, for a command that looks once: no Lease, no slot and no watch on a destination.
 
+mod scope;
+
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use argosy_engine::desired::Desired;
 use argosy_engine::health::Library;
 use argosy_kubernetes::control::{AppHeader, AppObject, Config, application_resource, watch_config};
-use argosy_kubernetes::{Client, ControlOptions, Discovery, Error, Resource, Selector};
+use argosy_kubernetes::{Client, ControlOptions, Error, Resource, Selector};
 use argosy_model::application::{AppKey, Application, Destination};
 use argosy_model::glob::NameList;
 use argosy_model::source::Source;
@@ -19,6 +21,7 @@ use argosy_service::{Dialer, TlsOptions};
 use futures::TryStreamExt;
 use futures::future::join_all;
 use parking_lot::Mutex;
+pub(crate) use scope::Scope;
 use tokio::sync::{OnceCell, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -61,14 +64,6 @@ pub struct OneShot {
     reached: Memo<String, Result<Arc<Cluster>, Trouble>>,
 }
 
-/// An application's manifests, and the way to its cluster.
-pub struct Placed {
-    /// Who writes for the application: with impersonation on, its project's service account.
-    pub client: Client,
-    pub discovery: Arc<Discovery>,
-    pub desired: Arc<Desired>,
-}
-
 impl OneShot {
     /// `embedded` renders, unless the options name repo-servers.
     pub async fn start(
@@ -94,7 +89,7 @@ impl OneShot {
     }
 
     /// Every Application in the namespaces that may hold some, whoever manages it.
-    pub async fn applications(&self) -> anyhow::Result<Vec<AppObject>> {
+    pub(crate) async fn applications(&self) -> anyhow::Result<Vec<AppObject>> {
         let listed = self.list(&application_resource(), &self.config.settings.application_namespaces).await;
         listed.context("cannot list the Applications")
     }
@@ -106,21 +101,6 @@ impl OneShot {
         let items = pages.try_collect::<Vec<_>>().await?.into_iter().flat_map(|page| page.items);
         let objects = items.filter_map(|raw| Some(AppObject { header: AppHeader::parse(&raw).ok()?, raw }));
         Ok(objects.filter(|it| it.header.key.namespace == home || further.matches(&it.header.key.namespace)).collect())
-    }
-
-    /// The manifests at `revisions`, or else at those that the sources follow.
-    pub async fn placed(&self, app: &Application, revisions: Option<&[String]>) -> anyhow::Result<Placed> {
-        let scene = self.admit(app).map_err(|reason| anyhow!(reason))?;
-        let load = async {
-            let revisions = match revisions {
-                Some(given) => given.to_vec(),
-                None => self.revisions(app).await?,
-            };
-            let desired = self.load(&mut Target::default(), &scene, app, &revisions).await?;
-            Ok::<_, Trouble>((desired, discover(&scene, None).await?))
-        };
-        let (desired, discovery) = load.await.map_err(|trouble| anyhow!(trouble.problem.message))?;
-        Ok(Placed { client: scene.client(app).map_err(|reason| anyhow!(reason))?, discovery, desired })
     }
 
     /// NAME, or NAMESPACE/NAME outside the control namespace.

@@ -1,0 +1,78 @@
+//! The way back to Argo CD, whose client-side apply `kubectl` stands in for.
+
+use crate::takeover::apply_as_argo_cd;
+use crate::world::*;
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+fn web(variables: &[&str]) -> Value {
+    deployment_with(
+        "web",
+        json!({"env": variables.iter().map(|name| json!({"name": name, "value": "1"})).collect::<Value>()}),
+    )
+}
+
+#[test]
+fn what_git_drops_afterwards_leaves_the_cluster_and_no_pod_restarts() {
+    let w = World::new();
+    let git = [web(&["KEEP", "DROP"]), secret("login", json!({"keep": "1", "drop": "hunter2"})), service("web")];
+    let first = w.commit(files! {"web/a.yaml" => git.clone()});
+    let app = w.auto_app("web");
+    w.start();
+    app.until_clean_at(&first);
+    w.assert_settled();
+    let before = git.each_ref().map(|manifest| w.work.live(manifest));
+
+    assert!(w.argosy("hand-back", &["--dry-run"]).stdout.contains("Would prepare 3 objects"));
+    assert_eq!(git.each_ref().map(|manifest| w.work.live(manifest)), before);
+    for expected in [3, 0] {
+        let printed = w.argosy("hand-back", &[&app.name, "-o", "json"]);
+        let report: Value = serde_json::from_str(&printed.stdout).unwrap();
+        assert_eq!((printed.code, &report[0]["restored"]), (0, &json!(expected)), "{printed:?}");
+    }
+    assert_eq!(w.work.live(&git[0])["spec"], before[0]["spec"]);
+    assert_covers(&app.refresh(), json!({"sync": {"status": "Synced"}}));
+    assert!(w.work.live(&git[0])["metadata"]["annotations"][LAST_APPLIED].is_string());
+
+    app.edit(json!({"spec": {"syncPolicy": null}}));
+    app.refresh();
+    let containers = &apply_as_argo_cd(&w, "web", &web(&["KEEP"]))["spec"]["template"]["spec"]["containers"];
+    assert_eq!(containers[0]["env"], json!([{"name": "KEEP", "value": "1"}]));
+    assert_eq!(apply_as_argo_cd(&w, "web", &secret("login", json!({"keep": "1"})))["data"], json!({"keep": "MQ=="}));
+}
+
+#[test]
+fn an_object_that_is_behind_git_is_described_as_it_was_applied() {
+    let w = World::new();
+    w.commit(files! {"web/a.yaml" => web(&["KEEP", "DROP"])});
+    let app = w.app("web");
+    w.start();
+    app.sync();
+    w.commit(files! {"web/a.yaml" => web(&["KEEP"])});
+    app.edit(json!({"status": {"operationState": null, "history": null}}));
+    assert_eq!(w.argosy("hand-back", &[]).code, 0);
+    let containers = &apply_as_argo_cd(&w, "web", &web(&["KEEP"]))["spec"]["template"]["spec"]["containers"];
+    assert_eq!(containers[0]["env"], json!([{"name": "KEEP", "value": "1"}]));
+}
+
+#[test]
+fn obstacles_are_named_and_stop_nothing_else() {
+    let w = World::new();
+    let large = |name| config_map(name, &"x".repeat(300_000));
+    let commit = w.commit(files! {
+        "web/a.yaml" => [large("large"), large("exempt").argo("sync-options", "ServerSideApply=true"), config_map("small", "")],
+        "busy/a.yaml" => job("migrate").hook("PreSync"),
+        "busy/b.yaml" => config_map("later", ""),
+    });
+    let (app, busy) = (w.auto_app("web"), w.auto_app("busy"));
+    w.start();
+    app.until_clean_at(&commit);
+    busy.until_operation_says("migrate");
+
+    let printed = w.argosy("hand-back", &[]);
+    assert_eq!(printed.code, 1, "{printed:?}");
+    for words in ["/large is too large", "a sync is under way", "Prepared 1 object of 2 applications"] {
+        assert!(printed.stdout.contains(words) && !printed.stdout.contains("exempt"), "{printed:?}");
+    }
+    assert_eq!(w.argosy("hand-back", &["absent"]).code, 2);
+}

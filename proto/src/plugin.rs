@@ -1,0 +1,3 @@
+//! The contract of Argo CD's plugin sidecars.
+
+tonic::include_proto!("plugin");
