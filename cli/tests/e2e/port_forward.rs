@@ -34,6 +34,7 @@ impl Node {
     fn start(w: &World, target: u16) -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = rustls::pki_types::PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+        #[expect(deprecated, reason = "ring is the workspace's provider")]
         let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let tls = TlsAcceptor::from(Arc::new(tls.with_single_cert(vec![identity.cert.into()], key.into()).unwrap()));

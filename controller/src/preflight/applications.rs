@@ -115,6 +115,7 @@ impl Examiner<'_> {
             observation: &sight.observation,
             reached: sight.comparison.sync == SyncCode::Synced || self.was_reached(subject).await,
             moved: compared_to.is_some_and(|before| before.destination != app.spec.destination),
+            heal_backoff: scene.config.settings.heal_backoff,
             now: Timestamp::now(),
         };
         let windows = scene.windows(app, situation.now).ok().filter(|_| scene.obstacle(app).is_none());

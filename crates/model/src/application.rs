@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::empty::{drop_nulls, record};
 use crate::operation::{Operation, Retry};
@@ -63,7 +64,21 @@ pub struct Metadata {
 
 impl Application {
     pub fn parse(json: &[u8]) -> Result<Self, serde_json::Error> {
-        Self::from_value(serde_json::from_slice(json)?)
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Parts<'a> {
+            #[serde(borrow)]
+            metadata: BTreeMap<String, &'a RawValue>,
+            spec: Value,
+            operation: Value,
+            status: Value,
+        }
+        let Parts { mut metadata, spec, operation, status } = serde_json::from_slice(json)?;
+        // They are half of the object, and not worth decoding.
+        metadata.remove("managedFields");
+        let metadata = serde_json::to_value(metadata)?;
+        let parts = [("metadata", metadata), ("spec", spec), ("operation", operation), ("status", status)];
+        Self::from_value(parts.into_iter().collect())
     }
 
     /// Fails only on bad metadata, so that any other fault can be reported on the application itself.

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::empty::{none_if_empty, record};
 
+// The tools' options are boxed, since an Application holds its source many times over.
 record! {
     pub struct Source {
         pub path: String,
@@ -17,13 +18,13 @@ record! {
         pub reference: String,
         pub name: String,
         #[serde(deserialize_with = "none_if_empty")]
-        pub helm: Option<Helm>,
+        pub helm: Option<Box<Helm>>,
         #[serde(deserialize_with = "none_if_empty")]
-        pub kustomize: Option<Kustomize>,
+        pub kustomize: Option<Box<Kustomize>>,
         #[serde(deserialize_with = "none_if_empty")]
-        pub directory: Option<Directory>,
+        pub directory: Option<Box<Directory>>,
         /// Present even when empty: `plugin: {}` asks for a plugin to be discovered.
-        pub plugin: Option<Plugin>,
+        pub plugin: Option<Box<Plugin>>,
     }
     required {
         #[serde(rename = "repoURL")]

@@ -104,7 +104,7 @@ pub(crate) fn plan(
 fn plan_source(context: &Context, source: Source) -> Result<Planned> {
     let explicit = source::explicit_type(context, &source)?;
     if explicit.is_none()
-        && let Some(planned) = plugin::plan(context, source.plugin.as_ref())?
+        && let Some(planned) = plugin::plan(context, source.plugin.as_deref())?
     {
         return Ok(planned);
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use argosy_proto::plugin::config_management_plugin_service_client::ConfigManagementPluginServiceClient as Client;
 use argosy_proto::plugin::upload::Part;
 use argosy_proto::plugin::{Chunk, Heading, Nothing, Traits, Upload, Variable};
-use futures::stream::{self, BoxStream, StreamExt};
+use futures::stream::{self, Stream, StreamExt};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::io::ReaderStream;
@@ -52,7 +52,7 @@ impl Sidecar {
         timeout(limits.time, call).await.map_err(|_| late())?
     }
 
-    async fn upload(&self, script: &Script, root: &Path) -> Result<BoxStream<'static, Upload>> {
+    async fn upload(&self, script: &Script, root: &Path) -> Result<impl Stream<Item = Upload> + Send + use<>> {
         let (root, exclusions) = (root.to_owned(), self.exclusions.clone());
         let Archive { file, checksum, size } =
             spawn_blocking(move || archive::pack(&root.join(CHECKOUT), &exclusions, &root)).await??;
@@ -67,7 +67,7 @@ impl Sidecar {
         // A read that fails cuts the archive short, which the sidecar sees from the checksum.
         let chunks = ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK_BYTES)
             .filter_map(|read| ready(read.ok().map(|content| Part::Chunk(Chunk { content }))));
-        Ok(stream::iter([Part::Heading(heading)]).chain(chunks).map(|part| Upload { part: Some(part) }).boxed())
+        Ok(stream::iter([Part::Heading(heading)]).chain(chunks).map(|part| Upload { part: Some(part) }))
     }
 
     fn failure(&self, status: &Status, limits: Limits) -> Failure {

@@ -9,7 +9,7 @@ use crate::fields::text;
 
 /// Masks those of an object's `versions` that are Secrets: their data, their last-applied annotation, and these
 /// `annotations`. A key's first value becomes 8 plus signs and each other value 4 more, which is valid base64.
-pub(super) fn mask_secrets<'a>(versions: impl IntoIterator<Item = &'a mut Value>, annotations: &[String]) {
+pub fn mask_secrets<'a>(versions: impl IntoIterator<Item = &'a mut Value>, annotations: &[String]) {
     let mut seen = HashMap::<String, Vec<Value>>::new();
     let mut mask = |place: String, value: &mut Value| {
         let earlier = seen.entry(place).or_default();

@@ -7,7 +7,7 @@ mod tests;
 
 use std::time::{Duration, Instant};
 
-use mask::mask_secrets;
+pub use mask::mask_secrets;
 pub use portrait::{Outlook, Portrait, Subject};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
