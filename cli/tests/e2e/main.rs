@@ -1,6 +1,7 @@
 //! End-to-end tests: the `argosy` binary against real API servers and real git. See [`world`] for the harness.
 #![cfg(test)]
 
+mod mock;
 mod objects;
 mod world;
 
@@ -9,6 +10,7 @@ mod argocd_ui;
 mod automation;
 mod bad_input;
 mod big_objects;
+mod cloud;
 mod coexistence;
 mod compatibility;
 mod configuration;

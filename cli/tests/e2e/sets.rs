@@ -3,11 +3,10 @@
 mod command;
 mod generators;
 mod managing;
-mod mock;
 mod rolling;
 mod schedule;
 
-use mock::{Call, Mock};
+use crate::mock::{Call, Mock};
 
 use crate::world::*;
 

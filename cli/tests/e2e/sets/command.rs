@@ -1,7 +1,7 @@
 //! `argosy generate`.
 
-use super::mock::ok;
 use super::*;
+use crate::mock::ok;
 
 #[test]
 fn generate_asks_the_cluster_only_when_a_generator_needs_it_and_writes_nothing() {

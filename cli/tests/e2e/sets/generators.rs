@@ -3,8 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use super::mock::ok;
 use super::*;
+use crate::mock::ok;
 
 #[test]
 fn clusters_are_selected_by_their_version_and_leave_with_their_secret() {

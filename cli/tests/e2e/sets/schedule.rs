@@ -1,7 +1,7 @@
 //! When generators run.
 
-use super::mock::ok;
 use super::*;
+use crate::mock::ok;
 
 /// One Application for the input's `zone`, with the token as its note.
 fn echo(call: &Call) -> (String, Value) {
