@@ -42,7 +42,9 @@ impl Mock {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         std::fs::write(certificate, identity.cert.pem()).unwrap();
         let key = rustls::pki_types::PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let tls = ServerConfig::builder().with_no_client_auth();
+        #[expect(deprecated, reason = "ring is the workspace's provider")]
+        let tls = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         Self::serve(Some(tls.with_single_cert(vec![identity.cert.into()], key.into()).unwrap().into()), respond)
     }
 
