@@ -87,9 +87,15 @@ impl Sidecar {
     }
 }
 
-/// Tests such as `grep` say no by failing. Only the words tell that from a sidecar that could not look.
+/// Tests such as `grep` say no by failing, and so does a glob whose fixed beginning leads nowhere. Only the words tell
+/// that from a sidecar that could not look.
 fn says_no(status: &Status) -> bool {
-    ["error running find command", "exit status"].iter().all(|words| status.message().contains(words))
+    const ABSENT: [&str; 3] = ["file does not exist", "no such file or directory", "not a directory"];
+    let message = status.message();
+    if message.contains("error running find command") {
+        return message.contains("exit status");
+    }
+    message.contains("error finding glob match") && ABSENT.iter().any(|words| message.ends_with(words))
 }
 
 async fn connect(socket: &Path) -> Result<Client<Channel>, tonic::transport::Error> {

@@ -43,6 +43,7 @@ impl ConfigManagementPluginService for StandIn {
         let (heading, root) = receive(upload).await;
         match std::fs::read_to_string(root.path().join(heading.folder).join("marker")).as_deref() {
             Ok("no") => Err(Status::unknown("error running find command: `grep x` failed exit status 1")),
+            Ok("glob") => Err(Status::unknown("error finding glob match for pattern \"/a\": file does not exist")),
             Ok("full") => Err(Status::unknown("error receiving tgz file: no space left on device")),
             marker => Ok(Response::new(Claim { claimed: marker.is_ok() })),
         }
@@ -114,14 +115,14 @@ async fn a_sidecar_gets_the_commit_less_what_is_excluded() {
 #[tokio::test]
 async fn discovery_says_no_only_when_the_sidecar_has_looked() {
     let sockets = tempfile::tempdir().unwrap();
-    let markers = files! {"yes/marker" => "", "no/marker" => "no", "full/marker" => "full"};
-    let charts = ["yes", "no", "none", "full", "later"].map(|folder| chart(folder, "\"helm\"")).concat();
+    let markers = files! {"yes/marker" => "", "no/marker" => "no", "glob/marker" => "glob", "full/marker" => "full"};
+    let charts = ["yes", "no", "glob", "none", "full", "later"].map(|folder| chart(folder, "\"helm\"")).concat();
     let bench = bench([markers, charts].concat(), &sockets, &["finder".into()]);
     let render = async |path| bench.send(request(&bench, json!({"path": path}))).await;
     assert!(render("yes").await.err().unwrap().outage, "it is expected, and has not started");
 
     let sidecar = serve(&sockets, "finder", DISCOVERS);
-    for (path, expected) in [("yes", "yes shop None false"), ("no", "helm"), ("none", "helm")] {
+    for (path, expected) in [("yes", "yes shop None false"), ("no", "helm"), ("glob", "helm"), ("none", "helm")] {
         assert_eq!(output(&render(path).await.unwrap()), expected);
     }
     assert!(render("full").await.err().unwrap().message.contains("no space left"));
