@@ -1,7 +1,5 @@
 //! Which plugin renders a source, and with what environment. A plugin may read anything, so it gets the whole commit.
 
-use std::collections::BTreeSet;
-
 use argosy_model::source::Plugin as Options;
 use serde_json::Value;
 
@@ -22,8 +20,11 @@ enum Claim {
 /// `None` if the source has no `plugin` field and no plugin claims it.
 pub(super) fn plan(context: &Context, options: Option<&Options>) -> Result<Option<Planned>> {
     let wanted = options.map_or("", |options| &options.name);
-    let names: BTreeSet<_> =
+    let mut names: Vec<_> =
         context.plugins.keys().chain(context.supplies.sidecars.keys()).map(String::as_str).collect();
+    // Argo CD goes by the sockets' file names, which puts `vault-helm` before `vault`.
+    names.sort_by_cached_key(|name| format!("{name}.sock"));
+    names.dedup();
     for name in names.iter().copied().filter(|name| wanted.is_empty() || *name == wanted) {
         let candidate = Candidate { context, options, name, is_named: name == wanted };
         let claim = context.plugins.get(name).map_or_else(|| candidate.as_sidecar(), |it| candidate.as_local(it));
@@ -38,7 +39,7 @@ pub(super) fn plan(context: &Context, options: Option<&Options>) -> Result<Optio
     match wanted {
         _ if options.is_none() => Ok(None),
         "" => Err(Failure::invalid("no plugin's discovery rules match the source")),
-        _ if names.contains(wanted) => {
+        _ if names.contains(&wanted) => {
             Err(Failure::invalid(format!("the discovery rules of the plugin {wanted} do not match the source")))
         }
         _ => Err(Failure::invalid(format!("there is no plugin {wanted:?} in --plugin-dir or --plugin-socket-dir"))),

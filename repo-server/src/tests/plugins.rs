@@ -50,6 +50,7 @@ async fn discovery_comes_before_the_built_in_tools() {
         plugin("command", json!({"find": {"command": ["grep", "-rl"], "args": ["magic", "."]}})),
         plugin("file", json!({"fileName": "./s*.txt"})),
         plugin("glob", json!({"find": {"glob": "**/deep.txt"}})),
+        plugin("glob-first", json!({"fileName": "deep.txt"})),
         plugin("named", json!({})),
     ]);
     let marks = files! {"a/x" => "magic", "b[1]/some.txt" => "", "c/d/e/deep.txt" => ""};
@@ -59,6 +60,7 @@ async fn discovery_comes_before_the_built_in_tools() {
         (json!({"path": "a"}), "command"),
         (json!({"path": "b[1]", "plugin": {}}), "file"),
         (json!({"path": "c"}), "glob"),
+        (json!({"path": "c/d/e"}), "glob-first"),
         (json!({"path": "c", "helm": {"releaseName": "own"}}), "helm"),
         (json!({"path": "d"}), "helm"),
         (json!({"path": "a", "plugin": {"name": "named"}}), "named"),
