@@ -9,6 +9,7 @@ use argosy_proto::plugin::config_management_plugin_service_client::ConfigManagem
 use argosy_proto::plugin::upload::Part;
 use argosy_proto::plugin::{Chunk, Heading, Nothing, Traits, Upload, Variable};
 use futures::stream::{self, Stream, StreamExt};
+use serde::de::IgnoredAny;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::io::ReaderStream;
@@ -44,7 +45,7 @@ impl Sidecar {
                     Err(status) if says_no(&status) => Ok(String::new()),
                     Err(status) => Err(status),
                 },
-                _ => client.generate_manifest(upload).await.map(|it| it.get_ref().manifests.join("\n---\n")),
+                _ => client.generate_manifest(upload).await.map(|it| join(&it.get_ref().manifests)),
             };
             answer.map(String::into_bytes).map_err(|status| self.failure(&status, limits))
         };
@@ -96,6 +97,12 @@ fn says_no(status: &Status) -> bool {
         return message.contains("exit status");
     }
     message.contains("error finding glob match") && ABSENT.iter().any(|words| message.ends_with(words))
+}
+
+/// A sidecar passes a plugin's JSON on as it was printed, and not all JSON reads as YAML.
+fn join(manifests: &[String]) -> String {
+    let is_json = manifests.iter().all(|manifest| serde_json::from_str::<IgnoredAny>(manifest).is_ok());
+    manifests.join(if is_json { "\n" } else { "\n---\n" })
 }
 
 async fn connect(socket: &Path) -> Result<Client<Channel>, tonic::transport::Error> {
