@@ -3,12 +3,14 @@
 use std::error::Error;
 use std::future::ready;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use argosy_proto::plugin::config_management_plugin_service_client::ConfigManagementPluginServiceClient as Client;
 use argosy_proto::plugin::upload::Part;
 use argosy_proto::plugin::{Chunk, Heading, Nothing, Traits, Upload, Variable};
 use futures::stream::{self, Stream, StreamExt};
+use regex::Regex;
 use serde::de::IgnoredAny;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
@@ -26,6 +28,10 @@ const GREETING_TIME: Duration = Duration::from_secs(5);
 /// A failed command's standard error comes whole, in a header.
 const HEADER_BYTES: u32 = 4 << 20;
 const COMPLAINT_BYTES: usize = 8192;
+
+/// It is new for each call, and would make each repeat of a failure a change of the application's status.
+static UPLOAD_FOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:/[A-Za-z0-9_.-]+)*/_cmp_server/[0-9a-f-]{36}").expect("the pattern is valid"));
 
 pub(super) async fn traits(name: &str, socket: &Path) -> Result<Traits> {
     let ask = async { connect(socket).await.ok()?.check_plugin_configuration(Nothing {}).await.ok() };
@@ -80,6 +86,7 @@ impl Sidecar {
             )),
             // With a source, the status is the transport's and not the sidecar's.
             Code::Unknown if status.source().is_none() => {
+                let complaint = UPLOAD_FOLDER.replace_all(complaint, ".");
                 let complaint = &complaint[..complaint.floor_char_boundary(COMPLAINT_BYTES)];
                 Failure { cause: Cause::Tool, message: format!("the plugin {name} failed: {complaint}") }
             }

@@ -53,7 +53,9 @@ impl ConfigManagementPluginService for StandIn {
         let (heading, root) = receive(upload).await;
         let variable = |name| heading.variables.iter().find(|it| it.name == name).map_or("", |it| &it.value);
         if !variable("ARGOCD_ENV_TOKEN").is_empty() {
-            return Err(Status::unknown(format!("bad {}{}", variable("ARGOCD_ENV_TOKEN"), " and so on".repeat(9000))));
+            let (token, rest) = (variable("ARGOCD_ENV_TOKEN"), " and so on".repeat(9000));
+            let file = "/tmp/_cmp_server/0b7a3c1e-52f4-4d0c-9a55-7e1f2c3d4e5f/a/b";
+            return Err(Status::unknown(format!("bad {token} in {file}{rest}")));
         }
         let link = root.path().join(&heading.folder).join("link");
         let out = format!(
@@ -109,7 +111,12 @@ async fn a_sidecar_gets_the_commit_less_what_is_excluded() {
         assert_eq!(output(&bench.send(request(&bench, source)).await.unwrap()), expected);
     }
     let plugin = json!({"name": "cue-v1", "env": [{"name": "TOKEN", "value": "hunter2"}]});
-    bench.assert_refused(request(&bench, json!({"path": "a", "plugin": plugin})), &["cue-v1 failed: bad ***"]).await;
+    bench
+        .assert_refused(
+            request(&bench, json!({"path": "a", "plugin": plugin})),
+            &["cue-v1 failed: bad *** in ./a/b and"],
+        )
+        .await;
     let astray = json!({"path": "a", "plugin": {"name": "../cue-v1"}});
     bench.assert_refused(request(&bench, astray), &["there is no plugin"]).await;
 }
