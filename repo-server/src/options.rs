@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use argosy_model::glob::{Glob, PatternError};
+use argosy_model::glob::{PatternError, matches_file_name};
 use argosy_service::ServiceOptions;
 use clap::builder::BoolishValueParser;
 
@@ -111,7 +111,7 @@ impl PluginOptions {
 }
 
 fn glob(text: &str) -> Result<String, PatternError> {
-    Glob::new(text).map(|_| text.to_owned())
+    matches_file_name(text, "").map(|_| text.to_owned())
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use argosy_model::glob::matches_path;
+use argosy_model::glob::matches_file_name;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use ring::digest::{Context, SHA256};
@@ -28,7 +28,7 @@ pub(super) fn pack(checkout: &Path, exclusions: &[String], scratch: &Path) -> io
         for entry in std::fs::read_dir(checkout.join(&folder))? {
             let entry = entry?;
             let path = folder.join(entry.file_name());
-            if !exclusions.iter().any(|pattern| matches_path(pattern, &path.to_string_lossy())) {
+            if !exclusions.iter().any(|pattern| matches_file_name(pattern, &path.to_string_lossy()) == Ok(true)) {
                 builder.append_path_with_name(entry.path(), &path)?;
                 pending.extend(entry.file_type()?.is_dir().then_some(path));
             }

@@ -34,7 +34,9 @@ type Incarnation = (u64, i64, i64);
 
 impl Sidecars {
     pub(crate) fn new(folder: &Path, expected: &[String], exclusions: &[String]) -> std::io::Result<Self> {
-        let known = Mutex::new(expected.iter().map(|name| (name.clone(), None)).collect());
+        // A variable that is set but empty must not make all sources wait for a sidecar with no name.
+        let expected = expected.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+        let known = Mutex::new(expected.map(|name| (name.to_owned(), None)).collect());
         Ok(Self { folder: Some(folder.canonicalize()?), exclusions: exclusions.to_vec(), known })
     }
 

@@ -83,7 +83,7 @@ fn serve(sockets: &TempDir, name: &str, traits: Traits) -> AbortOnDropHandle<()>
 }
 
 fn bench(files: Files, sockets: &TempDir, expected: &[String]) -> Bench {
-    let sidecars = Sidecars::new(sockets.path(), expected, &["big/*".into()]).unwrap();
+    let sidecars = Sidecars::new(sockets.path(), expected, &["big/*".into(), "**/link".into()]).unwrap();
     Bench::with_settings(files, Settings { sidecars, ..Settings::default() })
 }
 
@@ -126,7 +126,7 @@ async fn discovery_says_no_only_when_the_sidecar_has_looked() {
     let sockets = tempfile::tempdir().unwrap();
     let markers = files! {"yes/marker" => "", "no/marker" => "no", "glob/marker" => "glob", "full/marker" => "full"};
     let charts = ["yes", "no", "glob", "none", "full", "later"].map(|folder| chart(folder, "\"helm\"")).concat();
-    let bench = bench([markers, charts].concat(), &sockets, &["finder".into()]);
+    let bench = bench([markers, charts].concat(), &sockets, &["finder".into(), String::new()]);
     let render = async |path| bench.send(request(&bench, json!({"path": path}))).await;
     assert!(render("yes").await.err().unwrap().outage, "it is expected, and has not started");
 
