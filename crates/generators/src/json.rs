@@ -1,6 +1,7 @@
 //! Reading and reshaping JSON.
 
 use argosy_model::application::Application;
+pub use argosy_model::json::apply_patch;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -30,19 +31,6 @@ fn drop_empty_text(value: &mut Value) {
         fields.retain(|_, field| field != "");
         fields.values_mut().for_each(drop_empty_text);
     }
-}
-
-/// RFC 7386.
-pub fn apply_patch(target: &mut Value, patch: Value) {
-    let Value::Object(changes) = patch else { return *target = patch };
-    let mut fields = if let Value::Object(fields) = target.take() { fields } else { Map::new() };
-    for (key, change) in changes {
-        match change {
-            Value::Null => drop(fields.remove(&key)),
-            change => apply_patch(fields.entry(key).or_insert(Value::Null), change),
-        }
-    }
-    *target = fields.into();
 }
 
 /// The RFC 7386 patch that turns `old` into `new`, or `None` if they are the same. A null field counts as absent.

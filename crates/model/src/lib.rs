@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod duration;
 mod empty;
 pub mod glob;
+pub mod json;
 pub mod operation;
 pub mod project;
 pub mod repository;

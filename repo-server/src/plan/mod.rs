@@ -20,6 +20,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
+use argosy_model::json::{items, text};
 use argosy_model::source::Source;
 use argosy_model::yaml;
 use argosy_proto::repo::{Application, RenderRequest};
@@ -186,12 +187,4 @@ fn is_same_name(one: &str, other: &str) -> bool {
 /// Text, which YAML may have read as a number.
 fn scalar(value: &Value) -> String {
     if value.is_number() || value.is_boolean() { value.to_string() } else { text(value).to_owned() }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -1,8 +1,8 @@
 //! A source's final form and its type.
 
+use argosy_model::json::apply_patch;
 use argosy_model::source::Source;
 use argosy_model::yaml;
-use serde_json::{Map, Value};
 
 use super::kustomization::FILE_NAMES;
 use super::{Context, documents};
@@ -58,24 +58,10 @@ pub(super) fn with_overrides(context: &Context, mut source: Source) -> Result<So
         let documents = documents(context.snapshot, &file)?;
         let Some(patch) = documents.first() else { continue };
         let mut merged = serde_json::to_value(&source).unwrap_or_default();
-        merge(&mut merged, patch);
+        apply_patch(&mut merged, patch.clone());
         source = parse(merged.to_string().as_bytes()).map_err(|failure| failure.about(&file.path))?;
     }
     Ok(source)
-}
-
-/// RFC 7386.
-fn merge(target: &mut Value, patch: &Value) {
-    let Value::Object(changes) = patch else { return target.clone_from(patch) };
-    let mut fields = if let Value::Object(fields) = target.take() { fields } else { Map::new() };
-    for (name, change) in changes {
-        if change.is_null() {
-            fields.remove(name);
-        } else {
-            merge(fields.entry(name).or_insert(Value::Null), change);
-        }
-    }
-    *target = Value::Object(fields);
 }
 
 /// `None` if it is for a plugin or for the files to tell.
