@@ -2,15 +2,14 @@
 
 use std::{
     sync::{Arc, LazyLock},
-    task::{Context, Poll, ready},
     time::Duration,
 };
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use http::{HeaderValue, Request, Response, header};
 use http_body_util::Full;
-use hyper::{body::Body as _, client::conn::http1};
+use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use prometheus::{IntGauge, register_int_gauge};
@@ -18,8 +17,11 @@ use rustls::sign::CertifiedKey;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::route::{Io, Protocol};
-use crate::{Error, ErrorKind};
+use super::{
+    body::{Body, Incoming},
+    route::{Io, Protocol},
+};
+use crate::Error;
 
 const PING_INTERVAL: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -33,8 +35,6 @@ const DOUBT_AFTER: Duration = Duration::from_secs(1);
 /// The connection's window covers the windows of all its streams, so unread streams cannot stall the others.
 const MOST_STREAMS: usize = 250;
 const CONNECTION_WINDOW: u32 = 1 << 30;
-
-const BODY_LIMIT: usize = 512 << 20;
 
 static OPEN: LazyLock<IntGauge> = LazyLock::new(|| {
     register_int_gauge!("argosy_kubernetes_connections", "Open connections to API servers").expect("a valid metric")
@@ -155,6 +155,10 @@ impl Connection {
 
     pub(super) fn is_closed(&self) -> bool {
         self.closed.is_cancelled()
+    }
+
+    pub(super) fn drop_pool(&self) {
+        self.generation.cancel();
     }
 
     /// Takes a stream, if one is free and the connection was made with this client certificate.
@@ -297,47 +301,4 @@ async fn send_http2(
         let unprocessed = error.is_remote() && (graceful || error.reason() == Some(h2::Reason::REFUSED_STREAM));
         if unprocessed { not_sent(error) } else { Failure::Interrupted(lost(&error)) }
     })
-}
-
-enum Incoming {
-    Http1(hyper::body::Incoming),
-    Http2(h2::RecvStream),
-}
-
-/// A reply's body. It holds its stream until it is dropped.
-pub(crate) struct Body {
-    incoming: Incoming,
-    reservation: Reservation,
-}
-
-impl Body {
-    pub(crate) fn poll_chunk(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Error>> {
-        Poll::Ready(match &mut self.incoming {
-            Incoming::Http1(body) => {
-                let frame = ready!(std::pin::Pin::new(body).poll_frame(context)).transpose();
-                frame.map(|frame| frame.and_then(|frame| frame.into_data().ok())).map_err(|error| lost(&error))
-            }
-            Incoming::Http2(stream) => {
-                let chunk = ready!(stream.poll_data(context)).transpose().map_err(|error| lost(&error))?;
-                stream.flow_control().release_capacity(chunk.as_ref().map_or(0, Bytes::len)).ok();
-                Ok(chunk)
-            }
-        })
-    }
-
-    pub(crate) async fn collect(mut self) -> Result<Bytes, Failure> {
-        let mut whole = BytesMut::new();
-        while let Some(chunk) = std::future::poll_fn(|cx| self.poll_chunk(cx)).await.map_err(Failure::Interrupted)? {
-            if whole.len() + chunk.len() > BODY_LIMIT {
-                return Err(Failure::Final(Error::new(ErrorKind::Internal, "the server's reply is over 512 MiB")));
-            }
-            whole.extend_from_slice(&chunk);
-        }
-        Ok(whole.freeze())
-    }
-
-    /// Closes every connection of the pool, for a reader that has found this one dead.
-    pub(crate) fn drop_pool(&self) {
-        self.reservation.connection.generation.cancel();
-    }
 }

@@ -1,5 +1,6 @@
 //! Bytes to and from an API server: the route there, connections, and their pool.
 
+mod body;
 mod connection;
 mod pinned;
 mod pool;
@@ -7,7 +8,8 @@ mod route;
 mod tls;
 mod upgrade;
 
-pub(crate) use connection::{Body, Failure, Lane};
+pub(crate) use body::Body;
+pub(crate) use connection::{Failure, Lane};
 pub(crate) use pool::Pool;
 pub(crate) use route::Route;
 pub(crate) use tls::Trust;

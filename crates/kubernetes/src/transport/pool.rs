@@ -10,7 +10,8 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    connection::{Body, Connection, Failure, Lane, Reservation},
+    body::Body,
+    connection::{Connection, Failure, Lane, Reservation},
     route::{Protocol, Route},
 };
 use crate::Error;
