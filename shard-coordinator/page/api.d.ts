@@ -4,6 +4,7 @@ export interface Listing {
   cursor: string;
   complete: boolean;
   stale: boolean;
+  absentShards: string[];
   controlNamespace: string;
   clusters?: Record<string, string>;
   sets?: Record<string, string>;

@@ -63,6 +63,13 @@ function render() {
   updatePanel(route);
 }
 
+/** @param {Listing} listing */
+function troubleOf({ stale, absentShards }) {
+  if (stale) return "The coordinator is reading the control cluster anew. This is its last known state.";
+  if (!absentShards.length) return "";
+  return `Not running: ${absentShards.join(", ")}. Until a shard takes over, their applications keep their last status.`;
+}
+
 /** @param {string} trouble Why what is shown may be outdated, or nothing. */
 function report(trouble) {
   if (byId("trouble").textContent !== trouble) fill(byId("trouble"), trouble);
@@ -79,7 +86,7 @@ poll({
   path: () => `fleet?since=${encodeURIComponent(fleet.cursor)}`,
   signal: new AbortController().signal,
   onAnswer(/** @type {Listing} */ listing) {
-    report(listing.stale ? "The coordinator is reading the control cluster anew. This is its last known state." : "");
+    report(troubleOf(listing));
     if (listing.cursor === fleet.cursor) return;
     fleet.apply(listing);
     render();

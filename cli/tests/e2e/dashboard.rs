@@ -49,6 +49,12 @@ fn a_standby_shows_the_fleet_and_follows_it() {
     page.until_row("#view", &[app.name.as_str(), "Syncing"]);
     page.assert_no_errors();
 
+    let shard = &w.fleet.shards()[0];
+    shard.terminate().unwrap();
+    page.until_text("#trouble", "Not running: shard-0");
+    shard.restart().unwrap();
+    page.until_text("#pulse", "Live");
+
     app.delete();
     page.until_text("#view", "There are no Applications.");
     page.until_text("#panel", "there is no such Application");

@@ -1,18 +1,20 @@
 //! The API's routes for the fleet and for one Application.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use argosy_kubernetes::Client;
 use argosy_kubernetes::control::application_resource;
 use argosy_model::application::{AppKey, Application};
+use argosy_sharding::{Leader, ShardId};
 use axum::extract::{Path, Query, State};
 use axum::http::header::{ETAG, IF_NONE_MATCH};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::details::details;
 use super::listing::Listing;
@@ -35,12 +37,31 @@ struct Position {
     since: String,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer {
+    #[serde(flatten)]
+    listing: Listing,
+    absent_shards: BTreeSet<ShardId>,
+}
+
 async fn fleet(
     State((coordinator, _)): State<(Arc<Coordinator>, Client)>,
     Query(Position { since }): Query<Position>,
-) -> Result<Json<Listing>, Refusal> {
-    let assignment = coordinator.state.lock().leader.assignment().cloned().unwrap_or_default();
-    coordinator.fleet.listing(&assignment, &since).map(Json).ok_or(NOT_READ_YET)
+) -> Result<Json<Answer>, Refusal> {
+    let (assignment, absent_shards) = {
+        let state = coordinator.state.lock();
+        (state.leader.assignment().cloned().unwrap_or_default(), absent_shards(&state.leader))
+    };
+    let listing = coordinator.fleet.listing(&assignment, &since).ok_or(NOT_READ_YET)?;
+    Ok(Json(Answer { listing, absent_shards }))
+}
+
+/// Those that have slots but no Lease. The status of their applications stays as it was, however well it looks.
+fn absent_shards(leader: &Leader) -> BTreeSet<ShardId> {
+    let members: BTreeSet<_> = leader.shards().filter(|(_, lease)| lease.holder.is_some()).map(|(id, _)| id).collect();
+    let slots = leader.assignment().into_iter().flat_map(|assignment| assignment.slots());
+    slots.filter_map(|(_, slot)| slot.owner.as_ref()).filter(|owner| !members.contains(owner)).cloned().collect()
 }
 
 /// Asks the control cluster only for an application that the watch knows, and only if the client's copy is outdated.
