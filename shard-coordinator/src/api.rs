@@ -118,7 +118,8 @@ async fn check_host(State(hosts): State<Arc<[String]>>, request: Request, next: 
 fn is_ours(header: &str, hosts: &[String]) -> bool {
     let Ok(authority) = header.parse::<Authority>() else { return false };
     let host = authority.host();
-    let mut names = hosts.iter().map(|name| name.trim()).chain(["localhost"]);
+    // A name may be listed as a browser shows it, with a port.
+    let mut names = hosts.iter().filter_map(|name| name.trim().split(':').next()).chain(["localhost"]);
     host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || names.any(|name| name.eq_ignore_ascii_case(host))
 }
 
@@ -128,7 +129,8 @@ mod tests {
 
     #[test]
     fn only_addresses_and_listed_names_are_ours() {
-        let hosts = ["argosy.example.com".to_owned()];
+        let hosts = ["argosy.example.com".to_owned(), "fleet.example.com:8443".to_owned()];
+        assert!(is_ours("fleet.example.com:8443", &hosts));
         for host in ["localhost", "LOCALHOST:80", "127.0.0.1:7422", "[::1]:7422", "Argosy.example.com:443"] {
             assert!(is_ours(host, &hosts), "{host}");
         }
