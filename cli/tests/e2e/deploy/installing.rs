@@ -102,7 +102,9 @@ impl Site {
         let coordinators = node.pods_of("coordinator");
         assert_eq!(coordinators.len(), 2);
         for coordinator in coordinators {
-            for path in ["refreshes", "applications"].map(|what| format!("/api/v1/{what}/{}/web", self.home.name)) {
+            for path in
+                ["refreshes", "applications", "diff"].map(|what| format!("/api/v1/{what}/{}/web", self.home.name))
+            {
                 until(&format!("a coordinator serves {path}"), || coordinator.get("api", &path).contains(" 200 OK"));
             }
         }

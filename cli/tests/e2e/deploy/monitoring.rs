@@ -88,6 +88,9 @@ fn a_busy_fleet_exports_exactly_the_documented_metrics() {
     w.fleet.environment.extend([
         ("ARGOSY_REDIS_URL".into(), format!("redis://{redis_port}").into()),
         ("ARGOSY_CACHE_KEY".into(), "sixteen characters".into()),
+        // The manual calls its label `label_NAME`.
+        ("ARGOSY_METRICS_APPLICATION_LABELS".into(), "NAME".into()),
+        ("ARGOSY_METRICS_APPLICATION_CONDITIONS".into(), "ComparisonError".into()),
     ]);
     w.project("default", json!({"orphanedResources": {}}));
     let chart = "{apiVersion: v2, name: chart, version: 1.0.0}";
