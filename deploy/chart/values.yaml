@@ -134,7 +134,7 @@ repoServer:
   pluginDir: ""
   # Argo CD's plugin sidecars, as they are. The chart adds the volumes `var-files` and `plugins` that they mount.
   pluginSidecars: []
-  # Their plugins, each NAME or NAME-VERSION. These count as down, not as absent, until they have started.
+  # The plugin of each, as NAME or NAME-VERSION. It then counts as down, not as absent, until it has started.
   pluginNames: []
   # The image whose program they run as /var/run/argocd/argocd-cmp-server.
   argocdImage: quay.io/argoproj/argocd:v3.5.1
@@ -163,7 +163,8 @@ networkPolicy:
   # Who may reach the HTTP ports, for metrics and webhooks, as in a rule's `from`. Empty means anybody.
   httpFrom: []
   # A repository can make a repo-server request any URL. These rules keep it from link-local and cloud metadata
-  # addresses; better, name your git hosts and registries. Its own Redis is always allowed.
+  # addresses; better, name your git hosts and registries. Rules of your own replace these, so they must also admit DNS,
+  # otlpEndpoint, redis.url and what plugins need. The chart's Redis is always allowed.
   repoServerEgress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
     - to:

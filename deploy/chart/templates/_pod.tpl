@@ -197,7 +197,9 @@ spec:
 
 {{/* A variable with a value or from a Secret, as an item of `env`. Takes (list NAME VALUE {name, key}). */}}
 {{- define "argosy.variable" -}}
-{{- if last . }}
+{{- if and (last .) (index . 1) }}
+{{- fail (printf "give either url or urlFrom for %s" (first .)) }}
+{{- else if last . }}
 - name: {{ first . }}
   valueFrom: {secretKeyRef: {{ last . | toJson }}}
 {{- else if index . 1 }}

@@ -7,6 +7,11 @@ args:
   {{- end }}
 env:
   {{- with .Values.controller.argocdRedis }}
+  {{- if and (or .passwordFrom .podLabels) (not (or .url .urlFrom)) }}
+  {{- fail "controller.argocdRedis needs url or urlFrom" }}
+  {{- else if and .passwordFrom (not (contains "$(REDIS_PASSWORD)" .url)) }}
+  {{- fail "controller.argocdRedis.passwordFrom needs $(REDIS_PASSWORD) in url: redis://:$(REDIS_PASSWORD)@HOST:6379" }}
+  {{- end }}
   {{- include "argosy.variable" (list "REDIS_PASSWORD" "" .passwordFrom) | nindent 2 }}
   {{- include "argosy.variable" (list "ARGOSY_ARGOCD_REDIS_URL" .url .urlFrom) | nindent 2 }}
   {{- end }}

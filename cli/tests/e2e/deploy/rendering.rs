@@ -89,6 +89,7 @@ fn every_extra_reaches_its_pod_in_a_form_that_the_api_server_accepts() {
 
 #[test]
 fn values_that_are_misspelt_or_contradict_each_other_are_refused() {
+    let from = json!({"name": "redis", "key": "auth"});
     for (values, complaint) in [
         (json!({"controller": {"replica": 3}}), "replica"),
         (json!({"settings": {"clusters": "some"}}), "clusters"),
@@ -97,6 +98,11 @@ fn values_that_are_misspelt_or_contradict_each_other_are_refused() {
         (json!({"namespaceOnly": true, "applicationNamespaces": ["*"]}), "all namespaces"),
         (json!({"destinationNamespaces": ["shop"]}), "namespaceOnly"),
         (json!({"controller": {"replicas": 0}}), "autoscaling.enabled"),
+        (json!({"repoServer": {"pluginSidecars": [{"name": "cue"}]}}), "the plugin of each"),
+        (json!({"repoServer": {"pluginNames": ["cue"]}}), "without pluginSidecars"),
+        (json!({"redis": {"url": "redis://mine", "urlFrom": from}}), "either url or urlFrom"),
+        (json!({"controller": {"argocdRedis": {"podLabels": {"app": "redis"}}}}), "needs url"),
+        (json!({"controller": {"argocdRedis": {"url": "redis://theirs", "passwordFrom": from}}}), "REDIS_PASSWORD"),
     ] {
         let error = template(values).unwrap_err().to_string();
         assert!(error.contains(complaint), "{error}");
