@@ -12,6 +12,7 @@ use hyper_util::{client::legacy::Client, rt::TokioExecutor, rt::TokioIo};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::pods::Pods;
+use crate::style::harmless;
 
 /// Where `argosy up` and a coordinator serve the API, unless the variable says otherwise.
 pub(crate) const LOCAL_ADDRESS: &str = "127.0.0.1:7422";
@@ -52,7 +53,9 @@ impl Api {
                 Ok(pods) => (Way::Pods(pods), "give --server to do without a port-forward".into()),
                 Err(why_not) => {
                     let address = std::env::var(LOCAL_ADDRESS_VARIABLE).unwrap_or_else(|_| LOCAL_ADDRESS.into());
-                    (url(&address)?, format!("{why_not:#}; check --kubeconfig and --namespace, or give --server"))
+                    // What answers there may be another fleet than the kubeconfig's.
+                    eprintln!("{}", harmless(&format!("Asking {address} on this machine: {why_not:#}")));
+                    (url(&address)?, "check --kubeconfig and --namespace, or give --server".into())
                 }
             },
         };

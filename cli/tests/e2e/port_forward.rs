@@ -168,6 +168,7 @@ fn with_no_pod_a_fleet_on_this_machine_answers() {
     let up = Process::start(command(&w, &local, "up", &[]), logs.path().join("up.log")).unwrap();
     up.wait_until(|| shards(&w, &local).stdout.contains("local-0")).unwrap();
     w.fleet.kubeconfig = logs.path().join("absent");
-    assert!(shards(&w, &local).stdout.contains("local-0"));
+    let printed = shards(&w, &local);
+    assert!(printed.stdout.contains("local-0") && printed.stderr.contains("on this machine"), "{printed:?}");
     up.terminate().unwrap();
 }
