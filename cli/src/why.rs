@@ -1,6 +1,6 @@
 //! `argosy why`: the causes of an application's latest refreshes, or the noisiest applications and objects.
 
-use anyhow::Context;
+use anyhow::ensure;
 use argosy_coordinator::why::{Noise, Ranking, Refresh};
 use argosy_coordinator::{NOISE_PATH, REFRESHES_PATH};
 use argosy_kubernetes::ControlOptions;
@@ -57,13 +57,19 @@ pub(crate) async fn run(Options { selection, output, api, control }: Options) ->
     let (progress, mut histories) = (Progress::counting("Asking", chosen.len()), Vec::new());
     for key in chosen.iter().map(Application::key) {
         let application = applications.display_name(&key);
-        histories.push(History { refreshes: refreshes_of(&key).await.context(application.clone())?, application });
+        match refreshes_of(&key).await {
+            Ok(refreshes) => histories.push(History { application, refreshes }),
+            Err(error) => progress.note(&format!("{application}: {error:#}")),
+        }
         progress.advance();
     }
     drop(progress);
     let section = |each: &History| paint(HEADING, &each.application) + "\n" + &refresh_table(&each.refreshes);
     let print_tables = || output::print(&histories.iter().map(section).collect::<Vec<_>>().join("\n"));
-    output.format().map_or_else(print_tables, |format| format.print_list(&histories))
+    output.format().map_or_else(print_tables, |format| format.print_list(&histories))?;
+    let failures = chosen.len() - histories.len();
+    ensure!(failures == 0, "{failures} of {} Applications have no answer", chosen.len());
+    Ok(())
 }
 
 fn refresh_table(refreshes: &[Refresh]) -> String {

@@ -70,6 +70,9 @@ fn a_selector_acts_on_each_match_and_one_refusal_stops_no_other() {
     assert_covers(&serde_json::from_str(&printed.stdout).unwrap(), reports);
     assert!(w.work.has(&config_map("b", "")) && !w.work.has(&config_map("c", "")));
     assert!(w.ask("why", &["-l", "tier"]).stdout.contains(&qualified));
+    let skipped = w.app_with("skipped", json!({}).argo("skip-reconcile", "true"));
+    let printed = w.ask("why", &[&skipped.name, &qualified]);
+    assert!(printed.code == 2 && printed.stdout.contains(&qualified), "{printed:?}");
 
     let commit = w.commit(files! {"a/a.yaml" => config_map("a", "2")});
     expect(&w, &["refresh", &home.name, &qualified, "--hard"], 0, &commit[..7]);
