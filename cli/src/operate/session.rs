@@ -62,6 +62,11 @@ impl Session {
     ) -> anyhow::Result<Verdict> {
         // First, so that no answer is missed, however quick.
         let changes = match goal {
+            // A selector's watch would report a lost label as a deletion.
+            Some(Goal::Deleted) => {
+                let whatever_labels = Selection { names: self.selection.names.clone(), selector: None };
+                changes::open(&self.applications, &whatever_labels).await?
+            }
             Some(_) => changes::open(&self.applications, &self.selection).await?,
             None => stream::empty().boxed(),
         };

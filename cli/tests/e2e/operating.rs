@@ -162,6 +162,21 @@ fn a_wait_ends_with_health_degradation_or_deletion() {
 }
 
 #[test]
+fn a_lost_label_is_no_deletion() {
+    let w = World::new();
+    let app = w.app_with("web", json!({"metadata": {"labels": {"tier": "web"}}}));
+    let mark = w.cluster.audit().mark();
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| w.argosy("wait", &["-l", "tier=web", "--delete", "--timeout=5"]));
+        // One list for its watch, and one to choose.
+        until("it has chosen", || w.requests(mark).iter().filter(|request| request.verb == "list").count() >= 2);
+        app.edit(json!({"metadata": {"labels": {"tier": "db"}}}));
+        let printed = waiting.join().unwrap();
+        assert!(printed.code == 1 && printed.stdout.contains("TimedOut"), "{printed:?}");
+    });
+}
+
+#[test]
 fn colour_can_be_forced_and_no_color_wins() {
     let w = World::new();
     w.app_with("web", json!({"status": {"sync": {"status": "Synced"}}}));
