@@ -150,9 +150,19 @@ impl Applications {
             ErrorKind::NotFound => {
                 anyhow::anyhow!("{server} does not serve Applications: run `argosy crds | kubectl apply -f -`")
             }
-            _ => anyhow::Error::new(error).context(format!("cannot read from {server}")),
+            _ => unreadable(server, error),
         }
     }
+}
+
+fn unreadable(server: impl std::fmt::Display, error: Error) -> anyhow::Error {
+    let advice = match error.kind() {
+        ErrorKind::Unreachable => " (check --kubeconfig and its current context)",
+        ErrorKind::Unauthorized => " (log in again, or check --kubeconfig)",
+        ErrorKind::Forbidden => " (check --namespace, or ask for that right)",
+        _ => "",
+    };
+    anyhow::Error::new(error).context(format!("cannot read from {server}{advice}"))
 }
 
 /// What one ConfigMap sets. Someone who may read Applications need not be allowed to read it, and gets the defaults.
@@ -160,7 +170,7 @@ pub(crate) async fn read_settings(client: &Client, control_namespace: &str, name
     let config_maps = Resource::new("", "v1", "ConfigMap", "configmaps", true);
     let found = match client.get(&config_maps, Some(control_namespace), name).await {
         Err(error) if error.kind() == ErrorKind::Forbidden => None,
-        found => found.with_context(|| format!("cannot read from {}", client.server()))?,
+        found => found.map_err(|error| unreadable(client.server(), error))?,
     };
     let mut maps = ConfigMaps::new();
     if let Some(json) = found {
