@@ -99,7 +99,12 @@ fn start(role: Role, endpoint: Option<&str>) -> anyhow::Result<()> {
 fn tls() -> anyhow::Result<ClientTlsConfig> {
     let file = |name| setting(name).map(|path| fs::read(&path).context(format!("cannot read {path}"))).transpose();
     let mut tls = ClientTlsConfig::new();
-    if let Some((certificate, key)) = file("CLIENT_CERTIFICATE")?.zip(file("CLIENT_KEY")?) {
+    let (certificate, key) = (file("CLIENT_CERTIFICATE")?, file("CLIENT_KEY")?);
+    ensure!(
+        certificate.is_some() == key.is_some(),
+        "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY go together"
+    );
+    if let Some((certificate, key)) = certificate.zip(key) {
         tls = tls.identity(Identity::from_pem(certificate, key));
     }
     Ok(match file("CERTIFICATE")? {
