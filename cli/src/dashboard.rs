@@ -24,7 +24,7 @@ pub(crate) struct Options {
     port: Option<u16>,
 
     /// Only print the address
-    #[arg(long, env = "ARGOSY_NO_BROWSER")]
+    #[arg(long, env = "ARGOSY_NO_BROWSER", value_parser = clap::builder::BoolishValueParser::new())]
     no_browser: bool,
 
     #[command(flatten)]

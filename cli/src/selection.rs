@@ -2,7 +2,6 @@
 
 use anyhow::ensure;
 
-/// Neither has a variable in the environment, where a forgotten value would choose what gets synced.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub(crate) struct Selection {
     /// NAME, or NAMESPACE/NAME outside the control namespace
@@ -10,7 +9,8 @@ pub(crate) struct Selection {
     pub(crate) names: Vec<String>,
 
     /// Choose the Applications by label, such as 'team=web,tier in (1,2),!frozen'
-    #[arg(long, short = 'l', value_name = "LABELS", conflicts_with = "names", value_parser = labels)]
+    #[arg(long, short = 'l', env = "ARGOSY_SELECTOR", value_name = "LABELS", conflicts_with = "names")]
+    #[arg(value_parser = labels)]
     pub(crate) selector: Option<String>,
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use argosy_coordinator::SHARDS_PATH;
 use argosy_coordinator::overview::{Overview, Shard};
 use argosy_kubernetes::ControlOptions;
+use clap::builder::BoolishValueParser;
 
 use crate::api::Api;
 use crate::output::{self, View, table};
@@ -12,11 +13,11 @@ use crate::output::{self, View, table};
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// List each slot, too
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_SLOTS", value_parser = BoolishValueParser::new())]
     slots: bool,
 
     /// Output format
-    #[arg(long, short, value_enum, default_value_t)]
+    #[arg(long, short, env = "ARGOSY_OUTPUT", value_enum, default_value_t)]
     output: View,
 
     #[command(flatten)]

@@ -2,6 +2,7 @@
 
 use argosy_kubernetes::control::application_resource;
 use argosy_model::application::{Application, REFRESH_ANNOTATION};
+use clap::builder::BoolishValueParser;
 use serde_json::json;
 
 use super::{
@@ -16,11 +17,11 @@ pub(crate) struct Options {
     selection: Selection,
 
     /// Render again too, whatever the cache holds
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_HARD", value_parser = BoolishValueParser::new())]
     hard: bool,
 
     /// Ask for the refresh, and do not wait for it
-    #[arg(long = "async")]
+    #[arg(long = "async", env = "ARGOSY_ASYNC", value_parser = BoolishValueParser::new())]
     asynchronous: bool,
 
     #[command(flatten)]

@@ -7,34 +7,36 @@ use argosy_model::{
     operation::{Operation, Strategy, SyncOperation, SyncStrategy},
     source::Source,
 };
+use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 
 #[derive(clap::Args, Default)]
 pub(super) struct Manner {
     /// Delete the resources that are no longer in git
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_PRUNE", value_parser = BoolishValueParser::new())]
     pub(super) prune: bool,
 
     /// Check the manifests with the cluster, and change nothing there
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_DRY_RUN", value_parser = BoolishValueParser::new())]
     pub(super) dry_run: bool,
 }
 
 #[derive(clap::Args, Default)]
 pub(super) struct Revisions {
     /// A branch, tag, commit or chart version, in place of the spec's
-    #[arg(long, conflicts_with = "revisions")]
+    #[arg(long, env = "ARGOSY_REVISION", conflicts_with = "revisions", value_parser = NonEmptyStringValueParser::new())]
     revision: Option<String>,
 
     /// For an Application with several sources: one for each of --source-positions or --source-names
-    #[arg(long, value_name = "REVISION")]
+    #[arg(long, env = "ARGOSY_REVISIONS", value_name = "REVISION", value_parser = NonEmptyStringValueParser::new())]
     revisions: Vec<String>,
 
     /// The sources that --revisions are for, counted from 1
-    #[arg(long, value_name = "N,...", value_delimiter = ',', requires = "revisions", conflicts_with = "source_names")]
+    #[arg(long, env = "ARGOSY_SOURCE_POSITIONS", value_name = "N,...", value_delimiter = ',', requires = "revisions")]
+    #[arg(conflicts_with = "source_names")]
     source_positions: Vec<usize>,
 
     /// The sources that --revisions are for, by name
-    #[arg(long, value_name = "NAME", requires = "revisions")]
+    #[arg(long, env = "ARGOSY_SOURCE_NAMES", value_name = "NAME", requires = "revisions")]
     source_names: Vec<String>,
 }
 

@@ -20,7 +20,8 @@ pub(crate) struct Options {
     id: Option<i64>,
 
     /// Take each Application with these labels to the deployment before its latest
-    #[arg(long, short = 'l', value_name = "LABELS", conflicts_with = "app", value_parser = labels)]
+    #[arg(long, short = 'l', env = "ARGOSY_SELECTOR", value_name = "LABELS", conflicts_with = "app")]
+    #[arg(value_parser = labels)]
     selector: Option<String>,
 
     #[command(flatten)]

@@ -1,5 +1,7 @@
 //! `argosy sync`.
 
+use clap::builder::BoolishValueParser;
+
 use super::{
     goal::Goal,
     request::{self, Manner, Revisions},
@@ -20,11 +22,11 @@ pub(crate) struct Options {
     revisions: Revisions,
 
     /// Delete and create again a resource that cannot be changed in place
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_FORCE", value_parser = BoolishValueParser::new())]
     force: bool,
 
     /// Ask for the sync, and do not wait for it
-    #[arg(long = "async")]
+    #[arg(long = "async", env = "ARGOSY_ASYNC", value_parser = BoolishValueParser::new())]
     asynchronous: bool,
 
     #[command(flatten)]

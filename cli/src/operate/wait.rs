@@ -1,6 +1,7 @@
 //! `argosy wait`.
 
 use argosy_model::status::HealthCode;
+use clap::builder::BoolishValueParser;
 
 use super::{
     goal::{Goal, State},
@@ -15,27 +16,28 @@ pub(crate) struct Options {
     selection: Selection,
 
     /// Until it is Synced
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_SYNC", value_parser = BoolishValueParser::new())]
     sync: bool,
 
     /// Until it is Healthy. Fails if it becomes Degraded
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_HEALTH", value_parser = BoolishValueParser::new())]
     health: bool,
 
     /// Until it is Suspended, or has another health that is asked for
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_SUSPENDED", value_parser = BoolishValueParser::new())]
     suspended: bool,
 
     /// Until it is Degraded, or has another health that is asked for
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_DEGRADED", value_parser = BoolishValueParser::new())]
     degraded: bool,
 
     /// Until no operation is requested or running
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_OPERATION", value_parser = BoolishValueParser::new())]
     operation: bool,
 
     /// Until it is gone
-    #[arg(long, conflicts_with_all = ["sync", "health", "suspended", "degraded", "operation"])]
+    #[arg(long, env = "ARGOSY_DELETE", conflicts_with_all = ["sync", "health", "suspended", "degraded", "operation"])]
+    #[arg(value_parser = BoolishValueParser::new())]
     delete: bool,
 
     #[command(flatten)]

@@ -86,6 +86,7 @@ fn a_selector_acts_on_each_match_and_one_refusal_stops_no_other() {
     for (arguments, words) in [
         (&["sync"][..], "name an Application"),
         (&["sync", "-l", " "], "blank"),
+        (&["sync", "a", "--revision="], "a value is required"),
         (&["sync", "-l", "tier=db"], "no Application matches"),
         (&["sync", "-l", "tier in web"], "parse"),
         (&["wait", "absent"], "`argosy get` lists them"),
@@ -186,6 +187,24 @@ fn colour_can_be_forced_and_no_color_wins() {
     };
     assert!(get("").contains("\x1b[32mSynced\x1b[0m"));
     assert_eq!(anstream::adapter::strip_str(&get("")).to_string(), get("1"));
+}
+
+#[test]
+fn each_flag_has_its_variable() {
+    for command in ["get", "shards", "sync", "wait", "rollback", "refresh", "diff", "why", "dashboard"] {
+        let help = argosy_testbed::output_of(Command::new(ARGOSY).args([command, "-h"])).unwrap();
+        let lines = help.lines().filter(|line| line.trim_start().starts_with('-'));
+        let flags = lines.filter_map(|line| line.split_whitespace().find_map(|word| word.strip_prefix("--")));
+        for flag in flags.filter(|flag| *flag != "help") {
+            let variable = format!("ARGOSY_{}", flag.to_uppercase().replace('-', "_"));
+            assert!(help.contains(&variable), "{command} --{flag} lacks {variable}");
+        }
+    }
+    let w = World::new();
+    let app = w.app("web");
+    argosy_testbed::output_of(w.fleet.control_command("sync", &[&app.name, "--async"]).env("ARGOSY_DRY_RUN", "1"))
+        .unwrap();
+    assert_eq!(app.live()["operation"]["sync"]["dryRun"], true);
 }
 
 #[test]
