@@ -9,7 +9,7 @@ env:
   {{- with .Values.controller.argocdRedis }}
   {{- if and (or .passwordFrom .podLabels) (not (or .url .urlFrom)) }}
   {{- fail "controller.argocdRedis needs url or urlFrom" }}
-  {{- else if and .passwordFrom (not (contains "$(REDIS_PASSWORD)" .url)) }}
+  {{- else if and .passwordFrom (not (contains "$(REDIS_PASSWORD)" (.url | default ""))) }}
   {{- fail "controller.argocdRedis.passwordFrom needs $(REDIS_PASSWORD) in url: redis://:$(REDIS_PASSWORD)@HOST:6379" }}
   {{- end }}
   {{- include "argosy.variable" (list "REDIS_PASSWORD" "" .passwordFrom) | nindent 2 }}

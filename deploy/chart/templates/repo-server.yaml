@@ -2,7 +2,7 @@
 {{- $own := .Values.repoServer }}
 {{- $redis := .Values.redis }}
 {{- /* A sidecar with no name counts as absent while it starts, and another tool would render its sources. */}}
-{{- if lt (len $own.pluginNames) (len $own.pluginSidecars) }}
+{{- if lt (len ($own.pluginNames | default list)) (len ($own.pluginSidecars | default list)) }}
 {{- fail "repoServer.pluginNames needs the plugin of each of pluginSidecars, as NAME or NAME-VERSION" }}
 {{- else if and $own.pluginNames (not $own.pluginSidecars) }}
 {{- fail "repoServer.pluginNames has no effect without pluginSidecars" }}
