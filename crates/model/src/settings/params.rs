@@ -56,8 +56,7 @@ const APPLICATION_CONTROLLER: &[Row] = &[
     (["timeout.hard.reconciliation", "app-hard-resync", "ARGOCD_HARD_RECONCILIATION_TIMEOUT", "0s"],
         Otherwise("Argosy renders again only when an input changes; schedule `argosy refresh --hard` for sources that read anything else")),
     (["hydrator.enabled", "hydrator-enabled", "ARGOCD_HYDRATOR_ENABLED", "false"], NO_HYDRATOR),
-    (["redis.compression", "redis-compress", "REDIS_COMPRESSION", "gzip"],
-        Otherwise("Argosy writes gzip only; set it to gzip if you use --argocd-redis-url")),
+    (["redis.compression", "redis-compress", "REDIS_COMPRESSION", "gzip"], Read),
     (["redis.db", "redisdb", "REDISDB", "0"], Otherwise("end --argocd-redis-url with a slash and this number")),
     (["otlp.address", "otlp-address", "ARGOCD_APPLICATION_CONTROLLER_OTLP_ADDRESS", ""],
         Otherwise("set OTEL_EXPORTER_OTLP_ENDPOINT on Argosy's services")),
@@ -141,7 +140,7 @@ mod tests {
     fn a_key_changes_the_settings_exactly_if_it_is_said_to_be_read() {
         for param in all().filter(|param| !param.key.is_empty()) {
             let map = if param.key.starts_with("timeout.") { ARGOCD } else { CMD_PARAMS };
-            let has_effect = ["true", "false", "7", "7s", "create-only"].into_iter().any(|value| {
+            let has_effect = ["true", "false", "7", "7s", "create-only", "none"].into_iter().any(|value| {
                 let mut reader = SettingsReader::default();
                 let settings = reader.read(&[(map.to_owned(), [(param.key.into(), value.into())].into())].into());
                 reader.problems().is_empty() && settings != Settings::default()
