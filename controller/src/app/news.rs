@@ -9,7 +9,7 @@ use argosy_model::application::{Application, REFRESH_ANNOTATION};
 use tokio::time::{Instant, sleep_until};
 
 use super::record::Record;
-use super::{App, Interrupt};
+use super::{App, Interrupt, rival};
 use crate::cluster::version_of;
 use crate::inbox::Cause;
 
@@ -67,7 +67,7 @@ impl App {
         if record.header.executor != self.record.header.executor {
             Cause::Operation.join(&mut self.causes);
         }
-        if record.header.argo_cd_wrote_at > self.record.header.argo_cd_wrote_at {
+        if rival::was_at_work(&self.record, &record) {
             self.rival.note_write(&self.config.settings);
             Cause::Rival.join(&mut self.causes);
         }

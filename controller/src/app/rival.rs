@@ -53,6 +53,19 @@ impl Rival {
     }
 }
 
+/// Whether Argo CD's controller has worked on the application between two of its versions.
+pub(super) fn was_at_work(old: &Record, new: &Record) -> bool {
+    new.header.argo_cd_wrote_at > old.header.argo_cd_wrote_at && !only_complains(&old.app, &new.app)
+}
+
+/// Argo CD reports a missing project even on the applications that it has been told to skip.
+fn only_complains(old: &Application, new: &Application) -> bool {
+    let mut rest = new.status.clone();
+    rest.conditions.clone_from(&old.status.conditions);
+    let is_invalid = status::reported(&new.status, ProblemKind::InvalidSpecError).next().is_some();
+    is_invalid && rest == old.status && new.operation == old.operation
+}
+
 /// A controller that is at work writes to each of its applications at least this often. Its timer passes over an
 /// application that jitter has left a little too fresh.
 fn round(settings: &Settings) -> Duration {
@@ -95,6 +108,26 @@ mod tests {
         let entries = json!([{"manager": "argocd-application-controller", "time": time}]);
         let app = json!({"metadata": {"managedFields": entries}, "status": {"conditions": conditions}});
         Rival::inherited(&Record::parse(app.to_string().as_bytes()).unwrap(), &Settings::default())
+    }
+
+    #[test]
+    fn a_complaint_about_the_spec_is_not_work() {
+        let record = |second: u8, status: serde_json::Value| {
+            let time = format!("2026-01-01T00:00:0{second}Z");
+            let entries = json!([{"manager": "argocd-application-controller", "time": time}]);
+            let app = json!({"metadata": {"managedFields": entries}, "status": status});
+            Record::parse(app.to_string().as_bytes()).unwrap()
+        };
+        let condition = |kind: &str| json!([{"type": kind, "message": "no such project"}]);
+        for (second, status, expected) in [
+            (0, json!({"reconciledAt": "2026-01-01T00:00:00Z"}), false),
+            (1, json!({"reconciledAt": "2026-01-01T00:00:01Z"}), true),
+            (1, json!({"conditions": condition("ComparisonError")}), true),
+            (1, json!({"conditions": condition("InvalidSpecError")}), false),
+            (1, json!({"conditions": condition("InvalidSpecError"), "reconciledAt": "2026-01-01T00:00:01Z"}), true),
+        ] {
+            assert_eq!(was_at_work(&record(0, json!({})), &record(second, status.clone())), expected, "{status}");
+        }
     }
 
     #[tokio::test(start_paused = true)]
