@@ -25,6 +25,9 @@ fn an_application_pauses_while_argo_cd_writes_to_it() {
         ours.status()["sync"]["revision"] == second && ours.status()["sync"]["status"] == "Synced"
     });
     assert_eq!(w.work.live(&config_map("a", ""))["data"]["key"], "one");
+    write_as_argo_cd(&shared);
+    let diff = w.ask("diff", &[&shared.name]);
+    assert!(diff.code == 2 && diff.stderr.contains("paused"), "{diff:?}");
     until("an Event tells", || w.events(&shared.name).iter().any(|event| event["type"] == "Warning"));
 
     shared.until_clean_at(&second);

@@ -48,7 +48,7 @@ impl Rival {
         self.quiet_at = Instant::now().checked_add(if is_leaving { MARGIN } else { round(settings) });
     }
 
-    fn pause_left(&self) -> Option<Duration> {
+    pub(super) fn pause_left(&self) -> Option<Duration> {
         self.quiet_at?.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
     }
 }

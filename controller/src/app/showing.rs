@@ -34,6 +34,10 @@ impl App {
     }
 
     fn sight(&self, app: &Application) -> Result<Sight, String> {
+        // The manifests are not kept current, and the entries in Redis are the other controller's to write.
+        if self.rival.pause_left().is_some() {
+            return Err("it is paused, because Argo CD's controller writes to it too".to_owned());
+        }
         let doubt = doubt(app);
         let unseen = |reason: String| doubt.clone().unwrap_or(reason);
         let view = self.view.as_ref().ok_or_else(|| unseen("it has not been compared yet".to_owned()))?;

@@ -31,6 +31,8 @@ struct Publisher {
     picture: Option<Picture>,
     /// When Redis last took the entries, in which epoch, and with which tree.
     written: Option<(Instant, u64, Digest)>,
+    /// A write has been begun since the last removal. Until then, any entries are someone else's.
+    has_entries: bool,
 }
 
 struct Picture {
@@ -49,7 +51,7 @@ pub(in crate::inspection) async fn publish(
     pen: Arc<Pen>,
 ) {
     redis.publishers.fetch_add(1, Ordering::Relaxed);
-    let mut publisher = Publisher { shard, redis, name, pen, picture: None, written: None };
+    let mut publisher = Publisher { shard, redis, name, pen, picture: None, written: None, has_entries: false };
     while let Some(News { seen, awaited_by }) = window.take_news() {
         let began = Instant::now();
         match seen {
@@ -109,7 +111,12 @@ impl Publisher {
         {
             announce(&mut pipeline, &self.name);
         }
-        match self.pen.write(self.redis.write(&pipeline, Some(&self.name))).await {
+        let write = async {
+            self.has_entries = true;
+            self.redis.write(&pipeline, Some(&self.name)).await
+        };
+        let outcome = self.pen.write(write).await;
+        match outcome {
             Ok(true) => self.written = Some((Instant::now(), self.redis.epoch(), *digest)),
             _ => self.withdraw(),
         }
@@ -117,7 +124,8 @@ impl Publisher {
     }
 
     fn withdraw(&mut self) {
-        if self.written.take().is_some() {
+        self.written = None;
+        if std::mem::take(&mut self.has_entries) {
             self.redis.withdraw(self.name.clone());
         }
     }
@@ -125,7 +133,7 @@ impl Publisher {
 
 impl Drop for Publisher {
     fn drop(&mut self) {
-        self.redis.withdraw(self.name.clone());
+        self.withdraw();
         self.redis.publishers.fetch_sub(1, Ordering::Relaxed);
     }
 }
