@@ -38,6 +38,8 @@ pub(crate) struct Redis {
     /// Commands take turns, so that a removal never overtakes a later write.
     connection: tokio::sync::Mutex<Option<MultiplexedConnection>>,
     is_away: AtomicBool,
+    /// Stays until a write has worked, since a Redis that is full or read-only still answers questions.
+    has_warned: AtomicBool,
     /// Each new connection may lead to a Redis that has lost everything.
     connections: AtomicU64,
     /// Applications whose entries are yet to be removed.
@@ -86,8 +88,9 @@ impl Redis {
         let client = Client::open(url)
             .ok()
             .context("it is not a URL of the form redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DB]")?;
-        let (connection, is_away, connections, withdrawn, has_withdrawn, publishers, census) = Default::default();
-        Ok(Self { client, connection, is_away, connections, withdrawn, has_withdrawn, publishers, census })
+        let (connection, is_away, has_warned, connections) = Default::default();
+        let (withdrawn, has_withdrawn, publishers, census) = Default::default();
+        Ok(Self { client, connection, is_away, has_warned, connections, withdrawn, has_withdrawn, publishers, census })
     }
 
     pub(in crate::inspection) fn is_away(&self) -> bool {
@@ -115,6 +118,9 @@ impl Redis {
         let is_written = !self.is_away() && self.send::<()>(&mut connection, pipeline).await.is_some();
         if let Some(name) = replaced.filter(|_| is_written) {
             self.withdrawn.lock().remove(name);
+        }
+        if is_written && self.has_warned.swap(false, Ordering::SeqCst) {
+            tracing::info!("Argo CD's Redis is back");
         }
         is_written
     }
@@ -175,12 +181,11 @@ impl Redis {
             Ok(answer) => answer.map_err(|error| error.to_string()),
             Err(_) => Err("no answer in time".to_owned()),
         };
-        match (&answer, self.is_away.swap(answer.is_err(), Ordering::SeqCst)) {
-            (Ok(_), true) => tracing::info!("Argo CD's Redis is back"),
-            (Err(cause), false) => {
-                tracing::warn!(cause, "Argo CD's Redis is away; its web UI lacks trees and diffs until it is back")
-            }
-            _ => {}
+        self.is_away.store(answer.is_err(), Ordering::SeqCst);
+        if let Err(cause) = &answer
+            && !self.has_warned.swap(true, Ordering::SeqCst)
+        {
+            tracing::warn!(cause, "Argo CD's Redis is away; its web UI lacks trees and diffs until it is back");
         }
         slot.take_if(|_| answer.is_err());
         answer.ok()
