@@ -79,6 +79,6 @@ async fn read(sight: &Sight, subject: &Subject, basis: Basis) -> Result<(Resourc
         None => (subject.object.manifest.is_some() && subject.status.status.is_some())
             .then(|| Node::missing(&subject.status)),
     };
-    let json = Some(managed_resource(&subject.status, portrait).to_string());
+    let json = Some(managed_resource(subject, portrait).to_string());
     Ok((subject.status.key(), Line { basis, node, json }))
 }

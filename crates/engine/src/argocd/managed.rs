@@ -1,16 +1,22 @@
 //! An entry of an application's managed resources: Argo CD's `ResourceDiff`.
 
-use argosy_model::status::ResourceStatus;
 use serde_json::{Map, Value, json};
 
-use crate::changes::{Outlook, Portrait};
+use crate::changes::{Outlook, Portrait, Subject};
 use crate::desired::LAST_APPLIED;
+use crate::diff::prediction::unselected;
 use crate::fields::items;
 use crate::json::{counterpart, map_mut};
 
-pub fn managed_resource(status: &ResourceStatus, portrait: Portrait) -> Value {
+pub fn managed_resource(subject: &Subject, portrait: Portrait) -> Value {
     let Portrait { outlook, live, manifest, mut before, mut after, .. } = portrait;
-    // `argocd app diff` compares by itself, and sees a removed field only if this annotation has it.
+    let Subject { status, object } = subject;
+    // `argocd app diff` compares the manifest with `before` by itself. Of what is not compared, it can find only what
+    // pointers and jq paths select, and would show the rest as added.
+    if let (Some(old), Some(new), Some(body), Some(rules)) = (&mut before, &mut after, &manifest, &object.manifest) {
+        fill(old, new, &unselected(rules, body.clone()));
+    }
+    // It sees a removed field only if this annotation has it.
     if let (Some(old), Some(new), Some(manifest)) = (&mut before, &mut after, &manifest)
         && removes(old, new)
     {
@@ -33,6 +39,31 @@ pub fn managed_resource(status: &ResourceStatus, portrait: Portrait) -> Value {
         "normalizedLiveState": text(before),
         "predictedLiveState": text(after),
     })
+}
+
+/// Gives both sides the fields of `wanted` that neither has.
+fn fill(old: &mut Value, new: &mut Value, wanted: &Value) {
+    match (old, new, wanted) {
+        (Value::Object(old), Value::Object(new), Value::Object(wanted)) => {
+            for (name, value) in wanted.iter().filter(|(_, value)| !value.is_null()) {
+                if !old.contains_key(name) && !new.contains_key(name) {
+                    old.insert(name.clone(), value.clone());
+                    new.insert(name.clone(), value.clone());
+                } else if let (Some(old), Some(new)) = (old.get_mut(name), new.get_mut(name)) {
+                    fill(old, new, value);
+                }
+            }
+        }
+        (Value::Array(old), Value::Array(new), Value::Array(wanted)) => {
+            for (index, item) in wanted.iter().enumerate() {
+                let places = counterpart(wanted, index, old).zip(counterpart(wanted, index, new));
+                if let Some((in_old, in_new)) = places {
+                    fill(&mut old[in_old], &mut new[in_new], item);
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 fn removes(old: &Value, new: &Value) -> bool {

@@ -177,7 +177,7 @@ fn no_state_of_a_secret_has_its_values() {
     sandbox.edit("s", json!({"metadata": {"annotations": {LAST_APPLIED: secret("hunter2").to_string()}}}));
     let (subject, portrait) = portrait(&sandbox, "hunter3 is no better than hunter2");
     assert!(portrait.note.ends_with("(withheld) is no better than (withheld)") && portrait.before != portrait.after);
-    let entry = managed_resource(&subject.status, portrait).to_string();
+    let entry = managed_resource(&subject, portrait).to_string();
     assert!(entry.contains("password") && !entry.contains("hunter") && !entry.contains("aHVudGVy"), "{entry}");
 }
 
@@ -191,6 +191,22 @@ fn a_field_that_left_git_is_shown_to_argo_cds_own_comparison() {
     assert_eq!(portrait.after.as_ref().unwrap()["data"], json!({"key": "1", "foreign": "1"}));
 
     let parse = |json: &Value| serde_json::from_str::<Value>(text(json)).unwrap();
-    let live = parse(&managed_resource(&subject.status, portrait)["normalizedLiveState"]);
+    let live = parse(&managed_resource(&subject, portrait)["normalizedLiveState"]);
     assert_eq!(parse(&live["metadata"]["annotations"][LAST_APPLIED])["data"], json!({"key": "1", "dropped": "1"}));
+}
+
+#[test]
+fn what_is_not_compared_is_no_difference_to_argo_cds_own_comparison() {
+    let git = map("a").with(json!({"data": {"pointed": "1", "managed": "1"}}));
+    let rule = json!({"kind": "ConfigMap", "jsonPointers": ["/data/pointed"], "managedFieldsManagers": ["other"]});
+    let mut sandbox = Sandbox::after([git.clone()], [git]).with_spec(json!({"ignoreDifferences": [rule]}));
+    let owner = json!({"manager": "other", "operation": "Update", "fieldsV1": {"f:data": {"f:managed": {}}}});
+    sandbox.edit("a", json!({"metadata": {"managedFields": [owner]}, "data": {"pointed": "2", "managed": "2"}}));
+    let (subject, portrait) = portrait(&sandbox, "no");
+    assert_eq!(portrait.before.as_ref().unwrap()["data"], json!({"key": "1"}));
+
+    let entry = managed_resource(&subject, portrait);
+    let live: Value = serde_json::from_str(text(&entry["normalizedLiveState"])).unwrap();
+    assert_eq!(live["data"], json!({"key": "1", "managed": "1"}));
+    assert_eq!(entry["normalizedLiveState"], entry["predictedLiveState"]);
 }

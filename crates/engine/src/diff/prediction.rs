@@ -6,7 +6,7 @@ use super::owners::{Depth, Owners, entries};
 use super::{Pair, last_applied};
 use crate::desired::Manifest;
 use crate::fields::items;
-use crate::json::{counterpart, fields};
+use crate::json::{counterpart, fields, remove_all};
 
 /// The live object without what is not compared.
 pub(crate) fn compared(manifest: &Manifest, live: &Value) -> Result<Value, String> {
@@ -25,6 +25,14 @@ pub(crate) fn predicted(manifest: &Manifest, live: &Value, dry_run: Option<&Valu
         drop_removed(&mut after, &last, &pair.wanted);
     }
     Ok(after)
+}
+
+/// A manifest's `body` without what JSON pointers and jq paths select. Those need no live object.
+pub(crate) fn unselected(manifest: &Manifest, mut body: Value) -> Value {
+    if let Ok(places) = manifest.ignored.find(&body, &body) {
+        remove_all(&mut body, places.wanted);
+    }
+    body
 }
 
 /// Server-side apply with no defaults and no admission.
