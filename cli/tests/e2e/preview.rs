@@ -44,7 +44,9 @@ fn establish(w: &World, applications: usize) {
 #[test]
 fn a_set_is_followed_down_to_manifests_with_its_policy_and_a_failure_is_no_removal() {
     let w = World::new();
-    let password = |text: &str| secret("s", json!({"password": text}));
+    w.settings(json!({"resource.sensitive.mask.annotations": "token"}));
+    let password =
+        |text: &str| secret("s", json!({"password": text})).with(json!({"metadata": {"annotations": {"token": text}}}));
     w.commit(files! {
         "apps/edited/a.yaml" => password("hunter2"),
         "apps/gone/a.yaml" => config_map("gone", "one"),

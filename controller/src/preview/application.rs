@@ -160,7 +160,13 @@ impl Previewer<'_> {
         let names = [&app.metadata.name, &app.spec.destination.namespace, &cluster, self.server(app)];
         let place =
             Place { application, cluster: cluster.clone(), namespace: key.namespace.clone(), name: key.name.clone() };
-        Edit::new(key.group_kind().to_string(), place, bodies, &names)
+        Edit::new(
+            key.group_kind().to_string(),
+            place,
+            bodies,
+            &names,
+            &self.fleet.config.settings.display.masked_annotations,
+        )
     }
 
     fn app_change(&self, app: &Application, change: Change) -> AppChange {

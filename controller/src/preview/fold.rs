@@ -37,12 +37,24 @@ pub(super) struct Edit {
     loose: blake3::Hash,
 }
 
+/// `annotations` are those that the settings call sensitive.
+fn masked(versions: &[Option<Body>; 2], annotations: &[String]) -> [Option<Value>; 2] {
+    let mut values = versions.each_ref().map(|version| version.as_ref().map(Body::value));
+    mask_secrets(values.iter_mut().flatten(), annotations);
+    values
+}
+
 impl Edit {
     /// `None` if nothing changes. `names` are those of the application, its namespace and its cluster.
-    pub(super) fn new(kind: String, place: Place, versions: [Option<Body>; 2], names: &[&str]) -> Option<Self> {
-        let mut values = versions.each_ref().map(|version| version.as_ref().map(Body::value));
+    pub(super) fn new(
+        kind: String,
+        place: Place,
+        versions: [Option<Body>; 2],
+        names: &[&str],
+        masked_annotations: &[String],
+    ) -> Option<Self> {
         // Which objects fold must not tell which Secrets are equal.
-        mask_secrets(values.iter_mut().flatten(), &[]);
+        let mut values = masked(&versions, masked_annotations);
         for metadata in values.iter_mut().flatten().filter_map(|value| value.get_mut("metadata")?.as_object_mut()) {
             metadata.retain(|field, _| field != "name" && field != "namespace");
         }
@@ -119,12 +131,12 @@ fn blank(text: &str, name: &str) -> String {
 }
 
 /// Both hashes are needed: a change that is the same to the letter may hold the name of only one of its applications.
-pub(super) fn fold(edits: impl IntoIterator<Item = Edit>) -> Vec<Diff> {
+pub(super) fn fold(edits: impl IntoIterator<Item = Edit>, masked_annotations: &[String]) -> Vec<Diff> {
     let (mut diffs, mut known) = (Vec::<(blake3::Hash, Diff)>::new(), HashMap::new());
     for edit in edits {
         let index = known.get(&edit.exact).or(known.get(&edit.loose)).copied().unwrap_or(diffs.len());
         if index == diffs.len() {
-            let [old, new] = edit.versions.each_ref().map(|version| version.as_ref().map(Body::value));
+            let [old, new] = masked(&edit.versions, masked_annotations);
             let (kind, changes) = (edit.kind.clone(), Changes::between(old.as_ref(), new.as_ref()));
             let diff = Diff { kind, change: edit.change(), objects: Vec::new(), names_differ: false, changes };
             diffs.push((edit.exact, diff));
@@ -152,9 +164,9 @@ mod tests {
         let edits = ["a", "b"].into_iter().zip(edits).filter_map(|(app, versions)| {
             let versions = versions.map(|it| (!it.is_null()).then(|| Body::Application(Arc::new(it))));
             let place = Place { application: app.into(), name: format!("{app}-web"), ..Place::default() };
-            Edit::new("Kind".into(), place, versions, &[app])
+            Edit::new("Kind".into(), place, versions, &[app], &[])
         });
-        fold(edits).iter().map(|diff| diff.objects.iter().map(|place| &*place.application).collect()).collect()
+        fold(edits, &[]).iter().map(|diff| diff.objects.iter().map(|place| &*place.application).collect()).collect()
     }
 
     #[test]

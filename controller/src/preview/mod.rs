@@ -198,7 +198,7 @@ impl Previewer<'_> {
                 remarks.entry(remark).or_default().push(name.clone());
             }
         }
-        preview.diffs = fold::fold(edits);
+        preview.diffs = fold::fold(edits, &self.fleet.config.settings.display.masked_annotations);
         for ((tone, message), subjects) in remarks {
             let list = match tone {
                 Tone::Failure => &mut preview.failures,
