@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use crate::app::target::{Target, discover};
 use crate::app::{Executor, last_synced};
 use crate::cluster::{dry_run, unreadable};
-use crate::one_shot::{OneShot, Progress, Scope};
+use crate::one_shot::{OneShot, Progress, Scope, check_plugins};
 use crate::shard::STATUS_WRITE;
 use crate::trouble::Trouble;
 
@@ -87,10 +87,12 @@ async fn prepare(fleet: &OneShot, object: &AppObject, is_dry: bool, report: &mut
     let client = scene.client(app).map_err(|reason| anyhow!(reason))?;
     let worded = |trouble: Trouble| anyhow!(trouble.problem.message);
     let latest = fleet.revisions(app).await.map_err(|error| worded(error.into()))?;
-    let latest = fleet.load(&mut Target::default(), &scene, app, &latest).await.map_err(worded)?;
+    let mut target = Target::default();
+    let latest = fleet.load(&mut target, &scene, app, &latest).await.map_err(worded)?;
+    check_plugins(app, &target).map_err(|reason| anyhow!(reason))?;
     // What was synced last is what the objects most likely are. Its commit may be gone, as after a forced push.
     let synced = match last_synced(app) {
-        Some(revisions) => fleet.load(&mut Target::default(), &scene, app, revisions).await.ok(),
+        Some(revisions) => fleet.load(&mut target, &scene, app, revisions).await.ok(),
         None => None,
     };
     let mut seen = HashSet::new();

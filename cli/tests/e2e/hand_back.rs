@@ -76,3 +76,12 @@ fn obstacles_are_named_and_stop_nothing_else() {
     }
     assert_eq!(w.argosy("hand-back", &["absent"]).code, 2);
 }
+
+#[test]
+fn an_application_whose_plugin_is_not_at_hand_is_not_ready() {
+    let w = World::new();
+    w.commit(files! {"web/main.cue" => "one"});
+    w.app_with("web", json!({"status": {"sourceType": "Plugin"}}));
+    let printed = w.argosy("hand-back", &[]);
+    assert!(printed.code == 1 && printed.stdout.contains("--plugin-dir"), "{printed:?}");
+}

@@ -170,3 +170,14 @@ fn applications_and_sets_that_are_in_git_are_followed_but_get_no_token() {
     assert_eq!((code, &*changes(&w, &report)), (2, "changed:root"));
     assert!(report["failures"][0]["message"].as_str().unwrap().contains("not run before it is merged"));
 }
+
+#[test]
+fn a_source_whose_plugin_is_not_at_hand_is_not_taken_for_a_directory() {
+    let w = World::new();
+    w.commit(files! {"web/main.cue" => "one"});
+    w.app_with("web", json!({"status": {"sourceType": "Plugin"}}));
+    w.repo.branch("proposal").unwrap().commit(files! {"web/main.cue" => "two"}).unwrap();
+    let (code, report) = preview(&w, &[]);
+    assert_eq!((code, &*changes(&w, &report)), (1, "failed:web"));
+    assert!(report["unknown"][0]["message"].as_str().unwrap().contains("--plugin-dir"), "{report:#}");
+}

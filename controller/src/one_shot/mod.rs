@@ -149,6 +149,18 @@ impl OneShot {
     }
 }
 
+/// A source that a plugin finds by discovery falls to another tool where that plugin is absent, with no error.
+/// `target` is a render of the sources of `live`.
+pub(crate) fn check_plugins(live: &Application, target: &Target) -> Result<(), String> {
+    let single = std::slice::from_ref(&live.status.source_type);
+    let stated = if live.spec.sources.is_empty() { single } else { live.status.source_types.as_slice() };
+    if stated.iter().zip(target.source_types()).any(|(stated, here)| stated == "Plugin" && here != "Plugin") {
+        return Err("A plugin renders it, and none here does; give --repo-server, --plugin-socket-dir or --plugin-dir"
+            .to_owned());
+    }
+    Ok(())
+}
+
 /// The control cluster, with its configuration as it is now.
 pub(crate) async fn connect(options: &ControlOptions) -> anyhow::Result<(Client, Arc<Config>)> {
     let (client, stop) = (options.connect().await?, CancellationToken::new());

@@ -17,6 +17,7 @@ use super::outcome::{Outcome, Subject, Versions};
 use super::proposal::Side;
 use super::report::{AppChange, Change, Place};
 use crate::app::target::Target;
+use crate::one_shot::check_plugins;
 
 type Manifests = [Option<Arc<Manifest>>; 2];
 
@@ -57,9 +58,13 @@ impl Previewer<'_> {
         outcome
     }
 
+    fn live(&self, key: &AppKey) -> Option<Application> {
+        Application::parse(&self.inventory.applications.get(key)?.raw).ok()
+    }
+
     fn may_be_parent(&self, key: &AppKey) -> bool {
-        let live = self.inventory.applications.get(key).and_then(|object| Application::parse(&object.raw).ok());
-        live.is_none_or(|app| app.status.sync.is_none() || app.status.resources.iter().any(|it| is_ours(&it.key())))
+        self.live(key)
+            .is_none_or(|app| app.status.sync.is_none() || app.status.resources.iter().any(|it| is_ours(&it.key())))
     }
 
     /// Those that may differ, or `None` if the revision cannot be rendered.
@@ -76,6 +81,13 @@ impl Previewer<'_> {
         }
         let mut target = Target::default();
         let before = self.render(&mut target, old.as_ref(), Side::Base).await;
+        if let Some(old) = old.as_ref().filter(|_| before.is_ok())
+            && let Some(live) = self.live(&old.key()).filter(|live| live.spec.all_sources() == old.spec.all_sources())
+            && let Err(cause) = check_plugins(&live, &target)
+        {
+            outcome.fail(true, cause);
+            return None;
+        }
         let after = self.render(&mut target, new.as_ref(), Side::Proposed).await;
         let mut desired = match (before, after) {
             (Ok(before), Ok(after)) => [before, after],
