@@ -85,3 +85,16 @@ fn an_application_whose_plugin_is_not_at_hand_is_not_ready() {
     let printed = w.argosy("hand-back", &[]);
     assert!(printed.code == 1 && printed.stdout.contains("--plugin-dir"), "{printed:?}");
 }
+
+#[test]
+fn keys_that_others_have_added_to_a_secret_outlive_argo_cds_next_apply() {
+    let w = World::new();
+    let login = |value: &str| secret("login", json!({"ours": value}));
+    w.commit(files! {"web/a.yaml" => login("1")});
+    let app = w.app("web");
+    w.start();
+    app.sync();
+    w.work.edit(&login("1"), json!({"data": {"theirs": "Mw=="}}));
+    assert!(w.argosy("hand-back", &[]).stdout.contains("Prepared 1 object"));
+    assert_eq!(apply_as_argo_cd(&w, "web", &login("2"))["data"], json!({"ours": "Mg==", "theirs": "Mw=="}));
+}

@@ -1,5 +1,7 @@
 //! The annotation from which Argo CD's client-side diff and apply learn that git has dropped a field.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
 use crate::desired::{LAST_APPLIED, Manifest};
@@ -36,6 +38,9 @@ pub fn restoration(manifest: &Manifest, live: &Value, is_current: bool) -> Resto
     if let Some(Value::Object(metadata)) = applied.get_mut("metadata") {
         drop_unwanted_marks(manifest, metadata);
     }
+    if manifest.key.is_secret() {
+        spare_foreign_keys(&mut applied, live);
+    }
     let annotation = format!("{applied}\n");
     let annotations = &live["metadata"]["annotations"];
     let others = fields(annotations).filter(|(name, _)| *name != LAST_APPLIED);
@@ -65,6 +70,19 @@ fn drop_unwanted_marks(manifest: &Manifest, metadata: &mut Map<String, Value>) {
         metadata.get_mut(map).and_then(Value::as_object_mut).map(|map| map.remove(name));
     }
     metadata.retain(|_, value| value.as_object().is_none_or(|map| !map.is_empty()));
+}
+
+/// Git may have only `stringData`. A client-side apply would then take `data` for dropped, and delete all its keys.
+fn spare_foreign_keys(secret: &mut Value, live: &Value) {
+    if fields(&live["data"]).any(|(name, _)| secret["data"].get(name).is_none())
+        && let Some(data) = secret.as_object_mut().and_then(|object| object.remove("data"))
+    {
+        let plain = fields(&data).map(|(name, value)| {
+            let bytes = BASE64_STANDARD.decode(text(value)).unwrap_or_default();
+            (name.clone(), Value::String(String::from_utf8_lossy(&bytes).into_owned()))
+        });
+        secret["stringData"] = Value::Object(plain.collect());
+    }
 }
 
 fn as_applied(live: &Value) -> Value {
