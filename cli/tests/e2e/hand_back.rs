@@ -98,3 +98,26 @@ fn keys_that_others_have_added_to_a_secret_outlive_argo_cds_next_apply() {
     assert!(w.argosy("hand-back", &[]).stdout.contains("Prepared 1 object"));
     assert_eq!(apply_as_argo_cd(&w, "web", &login("2"))["data"], json!({"ours": "Mg==", "theirs": "Mw=="}));
 }
+
+#[test]
+fn an_annotation_that_argosys_applies_have_left_behind_is_replaced() {
+    let w = World::new();
+    let map = |name: &str, data: Value| object("v1", "ConfigMap", name).with(json!({"data": data}));
+    let names = ["recorded", "unrecorded"];
+    for name in names {
+        apply_as_argo_cd(&w, "web", &map(name, json!({"keep": "1"})));
+    }
+    w.work.edit(&map("unrecorded", json!({})), json!({"metadata": {"managedFields": [{}]}}));
+    let commit = w.commit(files! {"web/a.yaml" => names.map(|name| map(name, json!({"keep": "1", "drop": "1"})))});
+    let app = w.auto_app_with("web", json!({"syncPolicy": {"syncOptions": ["ClientSideApplyMigration=false"]}}));
+    w.start();
+    app.until_synced_to(&commit);
+    app.edit(json!({"spec": {"syncPolicy": {"automated": null}}}));
+    app.refresh();
+
+    let printed = w.argosy("hand-back", &[]);
+    assert!(printed.code == 0 && printed.stdout.contains("Prepared 2 objects"), "{printed:?}");
+    for name in names {
+        assert_eq!(apply_as_argo_cd(&w, "web", &map(name, json!({"keep": "1"})))["data"], json!({"keep": "1"}));
+    }
+}

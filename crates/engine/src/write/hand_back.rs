@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::desired::{LAST_APPLIED, Manifest};
 use crate::diff::last_applied;
-use crate::diff::owners::{Owners, entries, is_our_apply};
+use crate::diff::owners::{Owners, UNRECORDED, entries, is_our_apply};
 use crate::fields::text;
 use crate::json::fields;
 use crate::tracking::{INSTALLATION_ID, TRACKING_ID};
@@ -27,7 +27,13 @@ pub fn is_due(manifest: &Manifest, live: &Value) -> bool {
     manifest.is_compared()
         && manifest.options().server_side != Some(true)
         && entries(live).iter().any(is_our_apply)
-        && last_applied(live, &manifest.key).is_none()
+        && (last_applied(live, &manifest.key).is_none() || has_unrecorded_annotation(live))
+}
+
+/// Such an annotation is older than our first apply, and stays where migration is turned off.
+fn has_unrecorded_annotation(live: &Value) -> bool {
+    let unrecorded = Owners::of(entries(live).iter().filter(|entry| entry["manager"] == UNRECORDED));
+    !unrecorded.field("metadata").field("annotations").field(LAST_APPLIED).is_empty()
 }
 
 /// `is_current` says that `live` is what `manifest` makes it. Otherwise git may have dropped fields since they were
