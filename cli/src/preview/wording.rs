@@ -37,7 +37,7 @@ pub(super) fn summary(preview: &Preview) -> String {
         true if !preview.failures.is_empty() || !preview.unknown.is_empty() => {
             format!("No change was found in {examined}, but not everything could be previewed.")
         }
-        true if preview.examined == 0 => "Nothing would change: no application follows this branch.".to_owned(),
+        true if preview.examined == 0 => "Nothing would change: no chosen application follows the base.".to_owned(),
         true => format!("Nothing would change in {examined}."),
     }
 }
