@@ -69,8 +69,8 @@ impl ConfigManagementPluginService for StandIn {
         let manifest =
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"out": out.trim()}});
         let beyond_yaml =
-            r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}, "data": {"a": "\ud83d\ude00"}}"#;
-        Ok(Response::new(Generated { manifests: vec![manifest.to_string(), beyond_yaml.to_owned()] }))
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}, "data": {"a": "\u{7f}"}});
+        Ok(Response::new(Generated { manifests: vec![manifest.to_string(), beyond_yaml.to_string()] }))
     }
 }
 
