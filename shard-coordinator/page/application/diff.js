@@ -37,9 +37,11 @@ function fromSecondCall(action) {
 export function diffTab(path, signal) {
   /** @type {ObjectDiff[] | undefined} */
   let changed;
+  let failure = "";
   const draw = () => {
     const room = Math.max(20, Math.floor((table.grid.clientWidth - GUTTER) / CHARACTER_WIDTH));
     if (changed) table.show(diffLines(changed, room), "The cluster matches the manifests.");
+    if (failure) table.fail(failure);
   };
   /** @type {Table<Line>} */
   const table = new Table({
@@ -71,13 +73,17 @@ export function diffTab(path, signal) {
     interval: Infinity,
     timeout: 70000,
     onAnswer(/** @type {Diff} */ diff) {
+      failure = "";
       changed = diff.objects.filter((object) => object.verdict !== "equal");
       const share = `${number(changed.length)} of ${counted(diff.objects.length, "object")}`;
       fill(caption, `A sync to ${revisions(diff.revisions)} would touch ${share}`);
       for (const step of steps) step.hidden = changed.length < 2;
       draw();
     },
-    onFailure: table.fail,
+    onFailure(reason) {
+      failure = reason;
+      table.fail(reason);
+    },
   });
   followRefreshes(path, signal, fromSecondCall(reload), () => {});
   return { element: made, show: fromSecondCall(reload) };
