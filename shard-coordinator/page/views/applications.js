@@ -22,7 +22,7 @@ function textColumn(title, field, spare) {
 
 /** @type {Column<App>[]} */
 const COLUMNS = [
-  { title: "Name", width: 240, grow: 5, cell: (app) => line(app.name, "name"), order: (app) => app.name },
+  { title: "Name", width: 210, grow: 5, cell: (app) => line(app.name, "name"), order: (app) => app.name },
   { title: "Sync", width: 116, cell: (app) => badge(app.sync), order: (app) => gravity(app.sync) },
   { title: "Health", width: 120, cell: (app) => badge(app.health), order: (app) => gravity(app.health) },
   {
@@ -34,7 +34,7 @@ const COLUMNS = [
     order: (app) => gravity(app.activity || conditionState(app.condition)),
   },
   { ...textColumn("Cluster", "cluster", 2), width: 140, grow: 2 },
-  textColumn("Namespace", "namespace", 5),
+  { ...textColumn("Namespace", "namespace", 5), width: 130, grow: 2 },
   textColumn("Project", "project", 7),
   textColumn("Set", "set", 6),
   { title: "Revision", width: 88, spare: 3, cell: (app) => line(app.revision, "code"), order: (app) => app.revision },
@@ -66,11 +66,17 @@ export function applicationsView(_, caption) {
     key: (app) => app.key,
     open: (app) => go({ app: app.key }),
   });
+  let opened = "";
   return {
     element: table.element,
     show(scene) {
       const emptiness = scene.fleet.apps.length ? "No application passes the filters." : "There are no Applications.";
       table.show(worstFirst(scene.apps), emptiness, scene.route);
+      if (opened !== scene.route.app) {
+        opened = scene.route.app;
+        const index = table.items.findIndex((app) => app.key === opened);
+        if (index >= 0) table.moveTo(index);
+      }
       caption(applicationCount(scene));
     },
   };
