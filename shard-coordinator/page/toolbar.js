@@ -9,6 +9,8 @@ import { bar, HEALTH_STATES, icon, labelOf, SYNC_STATES, toneOf } from "./status
 /** @import { App, Fleet } from "./fleet.js" */
 /** @import { Route } from "./route.js" */
 
+const FLAGS = ["Syncing", "Deleting", "Failed", "Error", "Warning", "Unowned"];
+
 /**
  * @param {string} title
  * @param {"sync" | "health" | "flag"} filter
@@ -75,7 +77,7 @@ export function createToolbar(fleet) {
   const facets = [
     createFacet("Sync", "sync", SYNC_STATES, (app) => app.sync),
     createFacet("Health", "health", HEALTH_STATES, (app) => app.health),
-    createFacet("Attention", "flag", ["Syncing", "Failed", "Error", "Warning", "Unowned"], (app) => app.flags),
+    createFacet("Attention", "flag", FLAGS, (app) => app.flags),
   ];
   const menus = SCOPES.map((scope) => createMenu(scope, fleet));
   const search = /** @type {HTMLInputElement} */ (byId("search"));
