@@ -12,8 +12,8 @@ use regex::bytes::Regex;
 /// Of each match, the two groups stay. None takes a quote, or half of an escape, so JSON remains JSON.
 static CREDENTIALS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
-        // A login, which may be a token alone.
-        r#"(://)(?:[^\s/"\\]|\\["\\])+(@)"#,
+        // A login, which may be a token alone. It ends at `","`, or it would take the next fields of compact JSON.
+        r#"(://)(?:[^\s/"\\]|(?:\\["\\])+,*[^\s/"\\,])+(?:(?:\\["\\])+,*)?(@)"#,
         // A password with a slash that nobody escaped. Digits and a slash are a port and a path.
         r#"(://)[^\s/:@"\\\[]+:\d*[^\d\s/@"\\][^\s@"\\]*(@)"#,
         // A password where there is no scheme, as for an OCI registry.
@@ -53,6 +53,7 @@ mod tests {
             ("https://user:hunter2@host/a.git", "https://***@host/a.git"),
             ("cannot fetch \"https://token@host\": 401", "cannot fetch \"https://***@host\": 401"),
             ("https://me@example.com:p@ß\"\\@host/a", "https://***@host/a"),
+            (r#"["https://me:a",b",@host","me@example.com"]"#, r#"["https://***@host","me@example.com"]"#),
             ("https://user:hun/ter2@host/a", "https://***@host/a"),
             ("user:hunter2@registry:5000/charts", "user:***@registry:5000/charts"),
             ("https://host/a?ref=main&access_token=abc\nnext", "https://host/a?ref=main&access_token=***\nnext"),
@@ -71,6 +72,7 @@ mod tests {
             "nginx:1.28@sha256:abc",
             "serviceAccount:robot@example.com",
             "https://host and me@example.com",
+            r#"{"url":"https://host","mail":"me@example.com"}"#,
             "postgres://host/db?sslmode=disable",
         ] {
             assert_eq!(masked(text), text);
