@@ -91,6 +91,8 @@ impl Coordinator {
             .with_context(|| format!("cannot ask the coordinator at {way} ({advice})"))?;
         let first_line =
             || String::from_utf8_lossy(&body).chars().take_while(|c| !c.is_control()).take(300).collect::<String>();
+        // The API explains its refusals, so silence comes from something else, such as the port for metrics.
+        ensure!(status.is_success() || !body.is_empty(), "{way} answers {status} ({advice})");
         ensure!(status.is_success(), "{way} answers {status}: {}", first_line());
         Ok(body)
     }
