@@ -1,6 +1,7 @@
 //! `argosy hand-back`: prepares live objects for Argo CD to take over again.
 
 use argosy_controller::hand_back::{HandedBack, Order, hand_back};
+use clap::builder::BoolishValueParser;
 
 use crate::one_shot::Access;
 use crate::output::{View, print};
@@ -18,11 +19,11 @@ pub(crate) struct Options {
     names: Vec<String>,
 
     /// Only the applications of this cluster, by its name or server. May be repeated
-    #[arg(long = "cluster", value_name = "NAME", value_delimiter = ',')]
+    #[arg(long = "cluster", env = "ARGOSY_CLUSTER", value_name = "NAME", value_delimiter = ',')]
     clusters: Vec<String>,
 
     /// Change nothing
-    #[arg(long)]
+    #[arg(long, env = "ARGOSY_DRY_RUN", value_parser = BoolishValueParser::new())]
     dry_run: bool,
 
     #[arg(short, long, env = "ARGOSY_OUTPUT", value_enum, default_value_t)]

@@ -12,7 +12,7 @@ use crate::progress::Progress;
 #[derive(clap::Args)]
 pub(crate) struct Access {
     /// Choose the Applications by label, such as 'team=web,tier in (1,2),!frozen'
-    #[arg(long, short = 'l', value_name = "LABELS")]
+    #[arg(long, short = 'l', env = "ARGOSY_SELECTOR", value_name = "LABELS")]
     selector: Option<LabelSelector>,
 
     #[command(flatten)]

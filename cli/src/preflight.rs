@@ -18,7 +18,7 @@ const MOST_DETAILS: usize = 10;
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Check only the applications of this cluster, by its name or server. May be repeated
-    #[arg(long = "cluster", value_name = "NAME", value_delimiter = ',')]
+    #[arg(long = "cluster", env = "ARGOSY_CLUSTER", value_name = "NAME", value_delimiter = ',')]
     clusters: Vec<String>,
 
     /// The folder of Lua health scripts that the shards will have

@@ -15,7 +15,8 @@ fn an_application_pauses_while_argo_cd_writes_to_it() {
     };
     write_as_argo_cd(&ours);
     w.start();
-    [&shared, &ours].map(|app| app.until_clean_at(&first));
+    shared.until_clean_at(&first);
+    ours.until_clean_at(&first);
 
     write_as_argo_cd(&shared);
     assert!(shared.until_condition("CompetingControllerWarning").contains("skip-reconcile"));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use argosy_model::json::{items, text};
 use argosy_model::secret::Secret;
 use argosy_model::settings::ConfigMaps;
 use argosy_model::settings::params::{self, Component, Param, Support};
@@ -176,14 +177,6 @@ impl Container<'_> {
         let values: Vec<_> = self.words.iter().enumerate().filter_map(value).map(expand).collect();
         (!name.is_empty() && !values.is_empty()).then(|| values.join(","))
     }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! A set's deletion. With no finalizer on the set, the garbage collector deletes its Applications all at once.
 
 use argosy_generators::set::{ApplicationSet, Spec};
+use argosy_model::json::items;
 use argosy_model::settings::SetSettings;
 use futures::FutureExt;
 use serde_json::json;
 
 use super::family::Children;
 use super::plan::step_of;
-use super::plan::update::items;
 use super::writer::{Setback, Writer, several};
 
 pub(super) const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";

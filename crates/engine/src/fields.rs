@@ -1,17 +1,10 @@
 //! Reads fields of live objects, where an absent field means its zero value.
 
+pub(crate) use argosy_model::json::{items, text};
 use serde_json::Value;
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
 
 pub(crate) fn number(value: &Value) -> i64 {
     value.as_i64().unwrap_or_default()
-}
-
-pub(crate) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// Of a status or a condition. Argo Rollouts writes it as text.

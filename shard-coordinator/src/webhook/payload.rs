@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use argosy_model::json::items;
 use argosy_proto::coordinator::RepositoryEvent;
 use argosy_proto::coordinator::RepositoryEventKind::{self, PullRequest, Push};
 use serde::{Deserialize, Deserializer};
@@ -172,8 +173,4 @@ fn branches<'a>(refs: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
 
 fn text(value: &Value) -> &str {
     value.as_str().filter(|text| text.len() <= TEXT_BYTES).unwrap_or_default()
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }

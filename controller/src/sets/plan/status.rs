@@ -1,11 +1,11 @@
 //! A set's `status`. Its conditions have Argo CD's words, so that a takeover changes nothing.
 
+use argosy_model::json::items;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::rollout::{Progress, Rollout, Standing, Standings};
-use super::update::items;
 use crate::sets::family::Children;
 
 /// For the two long lists together, and for those with the rest of the set. All of it must fit in 1.5 MB.

@@ -53,7 +53,7 @@ fn an_application_is_adopted_unless_something_else_controls_it() {
         patch(json!({}), json!({"metadata": {"ownerReferences": [owner]}, "spec": {}}), json!({"spec": {}}))
     };
     let uids = |owner| {
-        update::items(&owned_by(owner).unwrap().unwrap()["metadata"]["ownerReferences"])
+        argosy_model::json::items(&owned_by(owner).unwrap().unwrap()["metadata"]["ownerReferences"])
             .iter()
             .map(|it| it["uid"].clone())
             .collect::<Value>()

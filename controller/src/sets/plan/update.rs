@@ -7,6 +7,7 @@ use argosy_generators::set::Spec;
 use argosy_generators::{merge_patch, normal_spec};
 use argosy_kubernetes::control::EXECUTOR_ANNOTATION;
 use argosy_model::application::{Metadata, REFRESH_ANNOTATION};
+use argosy_model::json::items;
 use argosy_model::settings::SetSettings;
 use serde_json::{Map, Value, json};
 
@@ -109,10 +110,6 @@ impl Rules<'_> {
             _ => Ok(live.iter().filter(|owner| !is_namesake(owner)).cloned().chain([self.owner()]).collect()),
         }
     }
-}
-
-pub(in crate::sets) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// As the API server would store it.

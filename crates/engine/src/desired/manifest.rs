@@ -68,7 +68,7 @@ impl Manifest {
         body
     }
 
-    fn parse(&self) -> Value {
+    pub(crate) fn parse(&self) -> Value {
         serde_json::from_slice(&self.json.0).expect("it was parsed when the manifest was made")
     }
 

@@ -44,7 +44,7 @@ pub fn restoration(manifest: &Manifest, live: &Value, is_current: bool) -> Resto
     if let Some(Value::Object(metadata)) = applied.get_mut("metadata") {
         drop_unwanted_marks(manifest, metadata);
     }
-    if manifest.key.is_secret() {
+    if manifest.key.is_secret() && manifest.parse()["data"].is_null() {
         spare_foreign_keys(&mut applied, live);
     }
     let annotation = format!("{applied}\n");
@@ -78,7 +78,7 @@ fn drop_unwanted_marks(manifest: &Manifest, metadata: &mut Map<String, Value>) {
     metadata.retain(|_, value| value.as_object().is_none_or(|map| !map.is_empty()));
 }
 
-/// Git may have only `stringData`. A client-side apply would then take `data` for dropped, and delete all its keys.
+/// Where git has only `stringData`, a client-side apply would take `data` for dropped, and delete all its keys.
 fn spare_foreign_keys(secret: &mut Value, live: &Value) {
     if fields(&live["data"]).any(|(name, _)| secret["data"].get(name).is_none())
         && let Some(data) = secret.as_object_mut().and_then(|object| object.remove("data"))
