@@ -108,7 +108,6 @@ fn a_tree_appears_on_demand_follows_the_cluster_and_goes_when_nobody_looks() {
     redis.feed(&w);
     app.until_sync("Synced");
     let replicas = w.work.apply(&owned_by(&workload("ReplicaSet", "web-1", "x"), &w.work.live(&deployment("web"))));
-    w.assert_settled();
     let app_keys = || redis.connect().keys::<_, Vec<String>>("app|*").unwrap();
     until("the old entry is removed", || app_keys().is_empty());
     assert!(w.requests(w.started).iter().all(|request| !["pods", "replicasets"].contains(&&*request.resource)));

@@ -143,7 +143,7 @@ fn a_wait_ends_with_health_degradation_or_deletion() {
     // Once it watches, its own reading of the Application lies behind it.
     let wait_while = |flag: &str, event: &dyn Fn()| {
         let mark = w.cluster.audit().mark();
-        let mut command = w.fleet.control_command("wait", &[&app.name, flag]);
+        let mut command = w.fleet.control_command("wait", &[&app.name, flag, "--timeout=60"]);
         let waiting = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
         let is_its_watch = |request: &argosy_testbed::Request| request.verb == "watch" && request.name == app.name;
         until("it watches", || w.requests(mark).iter().any(is_its_watch));
@@ -157,7 +157,11 @@ fn a_wait_ends_with_health_degradation_or_deletion() {
     let (code, said) = wait_while("--health", &fail);
     assert!(code == 1 && said.contains("has become Degraded: Deployment web"), "{said}");
     expect(&w, &["wait", &app.name, "--health", "--degraded"], 0, "Degraded");
-    assert_eq!(wait_while("--health", &|| w.work.make_ready(&deployment("web"))).0, 0);
+    let recover = || {
+        w.work.make_ready(&deployment("web"));
+        w.work.report(&deployment("web"), json!({"conditions": null}));
+    };
+    assert_eq!(wait_while("--health", &recover).0, 0);
     assert_eq!(wait_while("--delete", &|| app.start_deletion()).0, 0);
     expect(&w, &["wait", &app.name, "--delete"], 0, "");
 }
