@@ -66,7 +66,7 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "testbed authority");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(params, key_pair()?)?))
     }
 
     pub(crate) fn certificate(&self) -> String {
@@ -85,7 +85,12 @@ impl Authority {
     }
 
     fn issue(&self, params: &CertificateParams) -> anyhow::Result<Identity> {
-        let key = KeyPair::generate()?;
+        let key = key_pair()?;
         Ok(Identity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
     }
+}
+
+/// P-256, as k3s has. The library's default is P-384, which no common cluster has and which is far slower to verify.
+fn key_pair() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
