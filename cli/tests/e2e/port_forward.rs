@@ -68,7 +68,6 @@ impl Node {
 
 async fn forward(tls: TlsAcceptor, stream: TcpStream, target: u16) -> anyhow::Result<()> {
     let mut asked = String::new();
-    #[expect(clippy::result_large_err, reason = "the library chooses the type")]
     let agree = |request: &Request, mut response: Response| {
         asked = request.uri().to_string();
         response.headers_mut().insert("sec-websocket-protocol", "v4.channel.k8s.io".parse().unwrap());

@@ -32,6 +32,7 @@ use argosy_service::Backoff;
 pub(crate) use comparison::last_synced;
 use damper::Damper;
 pub(crate) use executor::{Executor, let_go};
+use futures::FutureExt;
 use jiff::Timestamp;
 use operation::Run;
 use orphans::Orphans;
@@ -80,7 +81,7 @@ struct App {
     target: Target,
     cluster: Option<Arc<Cluster>>,
     view: Option<View>,
-    run: Option<Run>,
+    run: Option<Box<Run>>,
     rival: Rival,
     /// Until then, the status is all that is known of what the last owner saw.
     has_compared: bool,
@@ -142,29 +143,29 @@ impl From<Halt> for Stop {
 }
 
 /// Returns once the application has been let go. `object` saves a request, if the watch has just shown it.
-pub(crate) async fn run(
+pub(crate) fn run(
     shard: Arc<Shard>,
     header: AppHeader,
     cluster_key: String,
     object: Option<AppObject>,
     inbox: Arc<Inbox>,
     pen: Arc<Pen>,
-) {
-    shard.journal.open(&header.key);
-    let span = tracing::info_span!("app", name = %header.key);
-    let work = async {
-        let adopt = async {
-            let record = Record::first(&shard, &header, object).await;
-            App::new(shard.clone(), cluster_key, record, inbox, pen.clone())
-        };
-        let app = Box::pin(adopt).await;
-        app.serve().await
-    };
-    tokio::select! {
-        () = pen.laid_down() => {}
-        () = work.instrument(span) => {}
+) -> impl Future<Output = ()> {
+    let (key, kept) = (header.key.clone(), (shard.clone(), pen.clone()));
+    // Boxed out here, or the task would have room for these arguments all its life.
+    let adopt = Box::pin(async move {
+        let record = Record::first(&shard, &header, object).await;
+        App::new(shard, cluster_key, record, inbox, pen)
+    });
+    async move {
+        let (shard, pen) = kept;
+        shard.journal.open(&key);
+        tokio::select! {
+            () = pen.laid_down() => {}
+            () = adopt.then(App::serve).instrument(tracing::info_span!("app", name = %key)) => {}
+        }
+        shard.journal.close(&key);
     }
-    shard.journal.close(&header.key);
 }
 
 impl App {

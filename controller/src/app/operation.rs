@@ -144,7 +144,8 @@ impl App {
         let results = running(app).sync_result.as_ref().map_or(&[][..], |result| &result.resources);
         self.run.get_or_insert_with(|| {
             let (progress, target) = (Progress::resume(results), self.target.clone());
-            Run { id, retry_count, progress, quiet_since: Instant::now(), has_looked: false, target, view: None }
+            let quiet_since = Instant::now();
+            Box::new(Run { id, retry_count, progress, quiet_since, has_looked: false, target, view: None })
         });
         self.take_steps(&scene, app, &client, terminating).await
     }

@@ -42,7 +42,7 @@ pub(super) struct Feed {
 }
 
 struct Shared {
-    scope: Scope,
+    scope: Arc<Scope>,
     store: Mutex<Store>,
     state: watch::Sender<State>,
     /// How many lists have been asked for, the first included.
@@ -73,7 +73,7 @@ impl Feed {
         let mut store = Store::new(GroupKind::new(&group, &kind), cluster.lens.clone());
         store.sketches = sketches;
         let shared = Arc::new(Shared {
-            scope: scope.clone(),
+            scope: Arc::new(scope.clone()),
             store: Mutex::new(store),
             state: watch::Sender::new(State { confirmed_at: Some(Instant::now()), ..State::default() }),
             wanted: watch::Sender::new(1),
@@ -94,6 +94,10 @@ impl Feed {
             announced: false,
         };
         Self { shared, _task: AbortOnDropHandle::new(tokio::spawn(task.run())) }
+    }
+
+    pub(super) fn scope(&self) -> &Arc<Scope> {
+        &self.shared.scope
     }
 
     pub(super) fn resource(&self) -> &Resource {
@@ -190,7 +194,7 @@ impl Task {
     }
 
     async fn list(&self) -> Result<String, Error> {
-        let Scope { resource, namespace } = &self.shared.scope;
+        let Scope { resource, namespace } = &*self.shared.scope;
         let mut listing = self.shared.store.lock().begin_list();
         let mut pages = self.client.list(resource, namespace.as_deref(), Selector::default());
         let mut version = String::new();
@@ -232,7 +236,7 @@ impl Task {
 
     /// Goes on through outages, until the permit is revoked or only a list can help.
     async fn watch(&mut self, permit: &Permit, version: String) -> Option<Error> {
-        let Scope { resource, namespace } = self.shared.scope.clone();
+        let Scope { resource, namespace } = Scope::clone(&self.shared.scope);
         let events = METRICS.cluster_events.with_label_values(&[&self.server, &resource.group, &resource.kind]);
         let mut watch = self.client.watch(&resource, namespace.as_deref(), Selector::default(), version);
         let watching = async {

@@ -62,7 +62,7 @@ pub(crate) struct View {
     pub(crate) cluster: Arc<Cluster>,
     pub(super) instance: Arc<str>,
     inbox: Arc<Inbox>,
-    pub(super) feeds: BTreeMap<Scope, Arc<Feed>>,
+    pub(super) feeds: BTreeMap<Arc<Scope>, Arc<Feed>>,
     /// A shard keeps none.
     refusals: Option<Box<Refusals>>,
 }
@@ -181,11 +181,12 @@ impl View {
             }
         }
 
-        for (_, feed) in self.feeds.extract_if(.., |scope, _| !scopes.contains_key(scope)) {
+        for (_, feed) in self.feeds.extract_if(.., |scope, _| !scopes.contains_key(&**scope)) {
             feed.store().leave(self.id);
         }
         for (scope, manifests) in scopes {
-            let feed = self.feeds.entry(scope).or_insert_with_key(|scope| self.cluster.feed(scope));
+            let feed = self.feeds.get(&scope).cloned().unwrap_or_else(|| self.cluster.feed(&scope));
+            let feed = self.feeds.entry(feed.scope().clone()).or_insert(feed);
             feed.store().aim(self.id, &self.instance, &self.inbox, &manifests);
             feed.weigh();
         }
