@@ -32,6 +32,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::verdict::Verdict;
 
+/// Gives a burst's memory back, which glibc's allocator keeps. `.cargo/config.toml` has its settings.
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 /// The exit status of an error, as opposed to 1 for a verdict such as "differs". Clap uses it for bad flags too.
 const ERROR: u8 = 2;
 
