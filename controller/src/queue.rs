@@ -12,6 +12,9 @@ use tokio::sync::oneshot;
 const TURNS_FOR_A_CLUSTER: usize = 16;
 /// More would only wait at the repo-server, in no order of priority and holding memory on both sides.
 const TURNS_FOR_A_REPOSITORY: usize = 24;
+/// Every sync begins with such a write, so syncs begin no faster than the control cluster takes them. With more, a
+/// rollout can load it until the Leases are not renewed in time.
+const TURNS_FOR_STATUS_WRITES: usize = 8;
 const TURNS_FOR_THE_SHARD: usize = 48;
 /// A refresh that takes longer is waiting for its cluster. It keeps that cluster's turn, and frees the shard's.
 const LONG: Duration = Duration::from_secs(1);
@@ -58,6 +61,10 @@ impl Gate {
 
     pub(crate) fn for_repository() -> Self {
         Self::new(TURNS_FOR_A_REPOSITORY)
+    }
+
+    pub(crate) fn for_status_writes() -> Self {
+        Self::new(TURNS_FOR_STATUS_WRITES)
     }
 
     pub(crate) fn for_shard() -> Self {

@@ -38,6 +38,7 @@ pub(crate) struct Shard {
     /// For requests to API servers.
     pub(crate) requests: Gate,
     pub(crate) renders: Gate,
+    pub(crate) status_writes: Gate,
     /// Paces the writes that nobody is waiting for.
     pub(crate) bookkeeping: Semaphore,
 }
@@ -65,6 +66,7 @@ impl Shard {
             sources,
             requests: Gate::for_shard(),
             renders: Gate::for_shard(),
+            status_writes: Gate::for_status_writes(),
             bookkeeping: Semaphore::new(BOOKKEEPING_AT_ONCE),
         })
     }

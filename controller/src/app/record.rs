@@ -99,7 +99,7 @@ impl App {
             patch.to_string(),
             STATUS_WRITE,
         ));
-        let written = match in_turn(&shard.requests, None, priority, write).await? {
+        let written = match in_turn(&shard.requests, Some(&shard.status_writes), priority, write).await? {
             Ok(json) => Record::parse(&json).map_err(Interrupt::Control)?,
             Err(error) => return Err(Box::pin(self.explain(error)).await),
         };
