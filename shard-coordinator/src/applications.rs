@@ -64,7 +64,7 @@ async fn follow(
     }
 }
 
-type Entries = HashMap<AppKey, (AppHeader, Point)>;
+type Entries = HashMap<AppKey, (Box<AppHeader>, Point)>;
 
 #[derive(Default)]
 struct Index {
@@ -101,9 +101,11 @@ impl Index {
     }
 }
 
-/// Returns whether anything but the application's status or sources changed.
+/// Returns whether anything changed that decides where the application belongs.
 fn insert(entries: &mut Entries, header: AppHeader) -> bool {
-    let header = AppHeader { uid: String::new(), resource_version: String::new(), controller: None, ..header };
+    let AppHeader { key, mut destination, skip_reconcile, .. } = header;
+    destination.namespace = String::new();
+    let header = Box::new(AppHeader { key, destination, skip_reconcile, ..AppHeader::default() });
     let is_news = entries.get(&header.key).is_none_or(|(known, _)| *known != header);
     if is_news {
         let point = Point::of(&header.key.namespace, &header.key.name);
@@ -140,6 +142,9 @@ mod tests {
         assert_eq!(after(vec![AppEvent::Listing, AppEvent::Listed(app("a", "1"))]).await, None);
         assert_eq!(after(vec![AppEvent::ListDone]).await, Some(1));
         assert_eq!(after(vec![AppEvent::Applied(app("a", "2"))]).await, None);
+        let mut syncing = app("a", "3");
+        syncing.header.executor = Some("a shard".to_owned());
+        assert_eq!(after(vec![AppEvent::Applied(syncing)]).await, None);
         let start = Instant::now();
         assert_eq!(after(vec![AppEvent::Applied(app("b", "3"))]).await, Some(2));
         assert_eq!(start.elapsed(), Duration::ZERO);
