@@ -129,7 +129,7 @@ pub(crate) struct Inbox {
 struct Pending {
     causes: Vec<Cause>,
     /// The latest that the watch has shown of the Application. It may be our own write.
-    application: Option<AppObject>,
+    application: Option<Box<AppObject>>,
 }
 
 impl Inbox {
@@ -141,7 +141,7 @@ impl Inbox {
     }
 
     pub(crate) fn deliver(&self, application: AppObject) {
-        self.pending.lock().application = Some(application);
+        self.pending.lock().application = Some(Box::new(application));
         self.arrived.notify_one();
     }
 
@@ -149,7 +149,7 @@ impl Inbox {
         std::mem::take(&mut self.pending.lock().causes)
     }
 
-    pub(crate) fn take_application(&self) -> Option<AppObject> {
+    pub(crate) fn take_application(&self) -> Option<Box<AppObject>> {
         self.pending.lock().application.take()
     }
 

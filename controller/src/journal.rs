@@ -66,6 +66,7 @@ impl Journal {
             let score = known.map(|index| page.objects.remove(index).1).unwrap_or_default();
             page.objects.sort_by(|a, b| b.1.value().total_cmp(&a.1.value()));
             page.objects.truncate(OBJECTS_KEPT - 1);
+            page.objects.reserve_exact(1);
             page.objects.push((cause.clone(), score.raised()));
         }
         // Retries that lead nowhere must not push out what began them.

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use argosy_engine::status;
 use argosy_engine::sync::lifecycle;
-use argosy_kubernetes::control::{AppHeader, EXECUTOR_ANNOTATION, application_resource};
+use argosy_kubernetes::control::{EXECUTOR_ANNOTATION, application_resource};
 use argosy_kubernetes::{Error, ErrorKind};
-use argosy_model::application::Application;
+use argosy_model::application::{AppKey, Application};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -94,18 +94,17 @@ impl App {
 }
 
 /// Tells the application's new owner that this shard has stopped. Only call this once its task here has ended.
-pub(crate) async fn let_go(shard: Arc<Shard>, header: AppHeader) {
+pub(crate) async fn let_go(shard: Arc<Shard>, key: AppKey, uid: Box<str>) {
     let attempt = async || {
-        let Record { app, .. } = Record::read(&shard, &header, Priority::Urgent).await?;
+        let Record { app, .. } = Record::read(&shard, &key, &uid, Priority::Urgent).await?;
         let mut released = app.clone();
         if let Some(executor) = Executor::of(&app).filter(|executor| executor.holder == shard.membership.holder()) {
             Executor { holder: String::new(), ..executor }.sign(&mut released);
         }
         let Some(patch) = status::patch(&app, &released) else { return Ok(()) };
-        let (resource, key) = (application_resource(), &header.key);
         shard
             .control
-            .json_patch(&resource, Some(&key.namespace), &key.name, patch.to_string(), STATUS_WRITE)
+            .json_patch(&application_resource(), Some(&key.namespace), &key.name, patch.to_string(), STATUS_WRITE)
             .await
             .map(drop)
     };

@@ -24,8 +24,8 @@ use argosy_engine::problem::ProblemKind;
 use argosy_engine::status;
 use argosy_engine::sync::lifecycle;
 use argosy_kubernetes::Error;
-use argosy_kubernetes::control::{AppHeader, AppObject, Config};
-use argosy_model::application::Application;
+use argosy_kubernetes::control::{AppObject, Config};
+use argosy_model::application::{AppKey, Application};
 use argosy_model::source::Source;
 use argosy_model::status::HealthCode;
 use argosy_service::Backoff;
@@ -145,20 +145,21 @@ impl From<Halt> for Stop {
 /// Returns once the application has been let go. `object` saves a request, if the watch has just shown it.
 pub(crate) fn run(
     shard: Arc<Shard>,
-    header: AppHeader,
+    key: AppKey,
+    uid: Box<str>,
     cluster_key: String,
     object: Option<AppObject>,
     inbox: Arc<Inbox>,
     pen: Arc<Pen>,
 ) -> impl Future<Output = ()> {
-    let (key, kept) = (header.key.clone(), (shard.clone(), pen.clone()));
+    let kept = (shard.clone(), key.clone(), pen.clone());
     // Boxed out here, or the task would have room for these arguments all its life.
     let adopt = Box::pin(async move {
-        let record = Record::first(&shard, &header, object).await;
+        let record = Record::first(&shard, &key, &uid, object).await;
         App::new(shard, cluster_key, record, inbox, pen)
     });
     async move {
-        let (shard, pen) = kept;
+        let (shard, key, pen) = kept;
         shard.journal.open(&key);
         tokio::select! {
             () = pen.laid_down() => {}

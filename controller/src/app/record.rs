@@ -5,7 +5,7 @@ use std::future::pending;
 use argosy_engine::status;
 use argosy_kubernetes::control::{AppHeader, AppObject, application_resource};
 use argosy_kubernetes::{Error, ErrorKind};
-use argosy_model::application::Application;
+use argosy_model::application::{AppKey, Application};
 
 use super::{App, CONTROL_RETRY, Interrupt, now};
 use crate::cluster::unreadable;
@@ -19,14 +19,13 @@ pub(super) struct Record {
 
 impl Record {
     pub(super) fn parse(json: &[u8]) -> Result<Self, Error> {
-        Ok(Self {
-            header: AppHeader::parse(json).map_err(unreadable)?,
-            app: Application::parse(json).map_err(unreadable)?,
-        })
+        let app = Application::parse(json).map_err(unreadable)?;
+        // A record lives long, and the lists of a copy have no spare room.
+        Ok(Self { header: AppHeader::parse(json).map_err(unreadable)?, app: app.clone() })
     }
 
     /// The watch may lag behind the last owner. A status write would find that out, but a resumed sync would not.
-    pub(super) async fn first(shard: &Shard, header: &AppHeader, object: Option<AppObject>) -> Self {
+    pub(super) async fn first(shard: &Shard, key: &AppKey, uid: &str, object: Option<AppObject>) -> Self {
         let is_at_rest = |Self { app, .. }: &Self| {
             app.operation.is_none()
                 && app.metadata.deletion_timestamp.is_none()
@@ -37,7 +36,7 @@ impl Record {
         }
         let mut backoff = CONTROL_RETRY;
         loop {
-            match Self::read(shard, header, Priority::Change).await {
+            match Self::read(shard, key, uid, Priority::Change).await {
                 Ok(record) => return record,
                 Err(_) => backoff.wait().await,
             }
@@ -45,12 +44,12 @@ impl Record {
     }
 
     /// Never completes for an Application that is gone: the roster is about to end its task.
-    pub(super) async fn read(shard: &Shard, header: &AppHeader, priority: Priority) -> Result<Self, Error> {
-        let (resource, key) = (application_resource(), &header.key);
+    pub(super) async fn read(shard: &Shard, key: &AppKey, uid: &str, priority: Priority) -> Result<Self, Error> {
+        let resource = application_resource();
         let json =
             in_turn(&shard.requests, None, priority, shard.control.get(&resource, Some(&key.namespace), &key.name));
         match json.await?.map(|json| Self::parse(&json)).transpose()? {
-            Some(record) if record.header.uid == header.uid => Ok(record),
+            Some(record) if record.header.uid == uid => Ok(record),
             _ => pending().await,
         }
     }
@@ -58,7 +57,8 @@ impl Record {
 
 impl App {
     pub(super) async fn reload(&mut self) -> Result<(), Interrupt> {
-        let record = Record::read(&self.shard, &self.record.header, Priority::Urgent).await;
+        let AppHeader { key, uid, .. } = &self.record.header;
+        let record = Record::read(&self.shard, key, uid, Priority::Urgent).await;
         self.adopt(record.map_err(Interrupt::Control)?);
         Ok(())
     }

@@ -14,8 +14,7 @@ pub(crate) use argocd::Redis;
 use argosy_engine::changes::{Portrait, Subject};
 use argosy_engine::desired::Desired;
 use argosy_kubernetes::Client;
-use argosy_kubernetes::control::AppHeader;
-use argosy_model::application::AppKey;
+use argosy_model::application::{AppKey, Destination};
 use argosy_model::cluster::Cluster;
 use argosy_model::project::Project;
 use argosy_model::settings::Settings;
@@ -48,9 +47,9 @@ impl Inspection {
     }
 
     /// Notes that an Application of the fleet has come, changed or gone.
-    pub(crate) fn count(&self, old: Option<&AppHeader>, new: Option<&AppHeader>) {
+    pub(crate) fn count(&self, old: Option<&Destination>, new: Option<&Destination>) {
         if let Some(redis) = &self.redis {
-            redis.census.lock().count(old.map(|app| &app.destination), new.map(|app| &app.destination));
+            redis.census.lock().count(old, new);
         }
     }
 
