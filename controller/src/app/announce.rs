@@ -16,7 +16,7 @@ const API_VERSION: &str = "argoproj.io/v1alpha1";
 impl App {
     /// `in_outage` if the write reports an outage or its end, which concerns many applications and is told once.
     pub(super) fn announce(&mut self, old: &Application, in_outage: bool) {
-        let app = &self.record.app;
+        let app = self.record.app();
         self.series.show(app, &self.cluster_key);
         if let Some(state) = ended(old, app) {
             self.series.count_sync(app, &self.cluster_key);

@@ -271,7 +271,7 @@ impl App {
         app: &Application,
         observation: &Observation,
     ) -> Result<(), Interrupt> {
-        let (None, Some(view), Ok(client)) = (lifecycle::running(&self.record.app), &self.view, scene.client(app))
+        let (None, Some(view), Ok(client)) = (lifecycle::running(self.record.app()), &self.view, scene.client(app))
         else {
             return Ok(());
         };

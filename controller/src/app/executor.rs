@@ -63,7 +63,7 @@ impl App {
         let membership = &self.shard.membership;
         let is_foreign =
             |executor: &Executor| executor.cluster != self.cluster_key && executor.holder != membership.holder();
-        let Some(executor) = Executor::of(&self.record.app).filter(is_foreign) else { return Ok(false) };
+        let Some(executor) = Executor::of(self.record.app()).filter(is_foreign) else { return Ok(false) };
         let is_alive = membership.is_alive(&executor.holder).await;
         let is_alive =
             is_alive.map_err(|error| Interrupt::Control(Error::new(ErrorKind::Unreachable, error.to_string())))?;
@@ -96,12 +96,13 @@ impl App {
 /// Tells the application's new owner that this shard has stopped. Only call this once its task here has ended.
 pub(crate) async fn let_go(shard: Arc<Shard>, key: AppKey, uid: Box<str>) {
     let attempt = async || {
-        let Record { app, .. } = Record::read(&shard, &key, &uid, Priority::Urgent).await?;
+        let record = Record::read(&shard, &key, &uid, Priority::Urgent).await?;
+        let app = record.app();
         let mut released = app.clone();
-        if let Some(executor) = Executor::of(&app).filter(|executor| executor.holder == shard.membership.holder()) {
+        if let Some(executor) = Executor::of(app).filter(|executor| executor.holder == shard.membership.holder()) {
             Executor { holder: String::new(), ..executor }.sign(&mut released);
         }
-        let Some(patch) = status::patch(&app, &released) else { return Ok(()) };
+        let Some(patch) = status::patch(app, &released) else { return Ok(()) };
         shard
             .control
             .json_patch(&application_resource(), Some(&key.namespace), &key.name, patch.to_string(), STATUS_WRITE)

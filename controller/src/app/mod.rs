@@ -173,7 +173,7 @@ impl App {
     fn new(shard: Arc<Shard>, cluster_key: String, record: Record, inbox: Arc<Inbox>, pen: Arc<Pen>) -> Box<Self> {
         let mut configs = shard.config.clone();
         let config = configs.borrow_and_update().clone();
-        let status = &record.app.status;
+        let status = &record.app().status;
         let errors: Vec<_> = status::reported(status, ProblemKind::ComparisonError).collect();
         let with_cluster = match errors.as_slice() {
             [problem] if status.health_code() == HealthCode::Unknown => Patience::having_told(problem.clone()),
@@ -211,7 +211,7 @@ impl App {
     }
 
     async fn serve(mut self: Box<Self>) {
-        self.series.show(&self.record.app, &self.cluster_key);
+        self.series.show(self.record.app(), &self.cluster_key);
         loop {
             self.await_cause().await;
             let (started, version) = (Instant::now(), self.record.header.resource_version.clone());
@@ -226,7 +226,7 @@ impl App {
     }
 
     fn note_refresh(&self, causes: Vec<Cause>, took: Duration, has_written: bool) {
-        let (key, app) = (&self.record.header.key, &self.record.app);
+        let (key, app) = (&self.record.header.key, self.record.app());
         METRICS.refreshes.with_label_values(&[causes.first().unwrap_or(&Cause::Timer).label()]).inc();
         METRICS.reconciles.with_label_values(&[&key.namespace, &self.cluster_key]).observe(took.as_secs_f64());
         let syncing = if lifecycle::running(app).is_some() { ", syncing" } else { "" };
@@ -282,7 +282,7 @@ impl App {
         if Box::pin(self.awaits_executor()).await? {
             return Ok(());
         }
-        let mut app = self.record.app.clone();
+        let mut app = self.record.app().clone();
         rival::end_pause(&mut app);
         let is_deleted = app.metadata.deletion_timestamp.is_some();
         loop {

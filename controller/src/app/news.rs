@@ -31,6 +31,7 @@ impl App {
             if held_until.is_none() && !self.causes.is_empty() {
                 return;
             }
+            self.record.shrink();
             let alarm = async {
                 match held_until.into_iter().chain(self.due).min() {
                     Some(time) => sleep_until(time).await,
@@ -63,7 +64,7 @@ impl App {
 
     /// Takes in what someone else has written.
     pub(super) fn adopt(&mut self, record: Record) {
-        differences(&self.record.app, &record.app).for_each(|cause| cause.join(&mut self.causes));
+        differences(self.record.app(), record.app()).for_each(|cause| cause.join(&mut self.causes));
         if record.header.executor != self.record.header.executor {
             Cause::Operation.join(&mut self.causes);
         }
@@ -72,7 +73,7 @@ impl App {
             Cause::Rival.join(&mut self.causes);
         }
         self.record = record;
-        self.series.show(&self.record.app, &self.cluster_key);
+        self.series.show(self.record.app(), &self.cluster_key);
     }
 
     fn notice_config(&mut self) -> bool {
@@ -81,9 +82,10 @@ impl App {
         if Arc::ptr_eq(&old, &new) {
             return false;
         }
-        let Record { header, app } = &self.record;
+        let header = &self.record.header;
         // New credentials can mend an error, and change no render that has worked.
         let minds_repositories = || {
+            let app = self.record.app();
             let is_scoped = |config: &Config, url| config.repositories.is_scoped_to(url, &header.project);
             !app.status.conditions.is_empty()
                 || app.operation.is_some()

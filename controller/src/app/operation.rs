@@ -107,7 +107,7 @@ impl App {
     }
 
     async fn attempt(&mut self, app: &mut Application, terminating: bool) -> Result<Standing, Stop> {
-        let is_inherited = Executor::of(app).is_none() && lifecycle::running(&self.record.app).is_some();
+        let is_inherited = Executor::of(app).is_none() && lifecycle::running(self.record.app()).is_some();
         let id = self.take_charge(app);
         let state = running(app).clone();
         let retry_count = state.retry_count;

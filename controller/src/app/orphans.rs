@@ -95,7 +95,7 @@ impl App {
     }
 
     pub(super) async fn report_orphans(&mut self) -> Result<(), Interrupt> {
-        let mut app = self.record.app.clone();
+        let mut app = self.record.app().clone();
         let warning = self.orphan_warning(&app);
         status::replace_conditions(&mut app.status, ProblemKind::OrphanedResourceWarning, warning, now());
         self.save(&mut app).await

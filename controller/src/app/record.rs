@@ -1,11 +1,14 @@
 //! The Application as the control cluster has it, and the one way to change it.
 
+use std::collections::BTreeMap;
 use std::future::pending;
+use std::sync::OnceLock;
 
 use argosy_engine::status;
 use argosy_kubernetes::control::{AppHeader, AppObject, application_resource};
 use argosy_kubernetes::{Error, ErrorKind};
 use argosy_model::application::{AppKey, Application};
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{App, CONTROL_RETRY, Interrupt, now};
 use crate::cluster::unreadable;
@@ -14,19 +17,32 @@ use crate::shard::{STATUS_WRITE, Shard};
 
 pub(super) struct Record {
     pub(super) header: AppHeader,
-    pub(super) app: Application,
+    /// Less than a third of the size of `parsed`, and all that an idle application keeps.
+    json: Box<[u8]>,
+    parsed: OnceLock<Box<Application>>,
 }
 
 impl Record {
     pub(super) fn parse(json: &[u8]) -> Result<Self, Error> {
-        let app = Application::parse(json).map_err(unreadable)?;
-        // A record lives long, and the lists of a copy have no spare room.
-        Ok(Self { header: AppHeader::parse(json).map_err(unreadable)?, app: app.clone() })
+        let header = AppHeader::parse(json).map_err(unreadable)?;
+        let json = without_managed_fields(json).map_err(unreadable)?;
+        let parsed = Box::new(Application::parse(&json).map_err(unreadable)?).into();
+        Ok(Self { header, json, parsed })
+    }
+
+    pub(super) fn app(&self) -> &Application {
+        self.parsed.get_or_init(|| Box::new(Application::parse(&self.json).expect("it has been parsed before")))
+    }
+
+    /// Frees what [`Self::app`] can make again.
+    pub(super) fn shrink(&mut self) {
+        self.parsed.take();
     }
 
     /// The watch may lag behind the last owner. A status write would find that out, but a resumed sync would not.
     pub(super) async fn first(shard: &Shard, key: &AppKey, uid: &str, object: Option<AppObject>) -> Self {
-        let is_at_rest = |Self { app, .. }: &Self| {
+        let is_at_rest = |record: &Self| {
+            let app = record.app();
             app.operation.is_none()
                 && app.metadata.deletion_timestamp.is_none()
                 && super::lifecycle::running(app).is_none()
@@ -66,7 +82,7 @@ impl App {
     /// Writes what differs from the record, if anything does, on condition that nobody else has written since.
     pub(super) async fn save(&mut self, app: &mut Application) -> Result<(), Interrupt> {
         status::fit(&mut app.status);
-        let stored = &self.record.app;
+        let stored = self.record.app();
         // Argo CD's CLI and notifications wait until `reconciledAt` has caught up with an operation.
         let finished_at = app.status.operation_state.as_ref().and_then(|state| state.finished_at);
         if app == stored && app.status.reconciled_at >= finished_at {
@@ -89,24 +105,19 @@ impl App {
 
     /// As [`Self::save`], but with no claim to have compared.
     pub(super) async fn store(&mut self, app: &mut Application, priority: Priority) -> Result<(), Interrupt> {
-        let Some(patch) = status::patch(&self.record.app, app) else { return Ok(()) };
+        let Some(patch) = status::patch(self.record.app(), app).map(|patch| patch.to_string()) else { return Ok(()) };
         let (shard, is_away) = (self.shard.clone(), self.is_away());
         let (resource, key) = (application_resource(), &self.record.header.key);
-        let write = self.pen.write(shard.control.json_patch(
-            &resource,
-            Some(&key.namespace),
-            &key.name,
-            patch.to_string(),
-            STATUS_WRITE,
-        ));
+        let write =
+            self.pen.write(shard.control.json_patch(&resource, Some(&key.namespace), &key.name, patch, STATUS_WRITE));
         let written = match in_turn(&shard.requests, Some(&shard.status_writes), priority, write).await? {
             Ok(json) => Record::parse(&json).map_err(Interrupt::Control)?,
             Err(error) => return Err(Box::pin(self.explain(error)).await),
         };
-        let old = std::mem::replace(&mut self.record, written).app;
-        app.clone_from(&self.record.app);
+        let old = std::mem::replace(&mut self.record, written);
+        app.clone_from(self.record.app());
         let was_away = std::mem::replace(&mut self.shows_outage, is_away);
-        self.announce(&old, was_away || is_away);
+        self.announce(old.app(), was_away || is_away);
         Ok(())
     }
 
@@ -128,12 +139,47 @@ impl App {
 
     /// The report of an outage, or a new revision and nothing else.
     fn is_bookkeeping(&self, app: &Application) -> bool {
-        let stored = &self.record.app;
+        let stored = self.record.app();
         if self.priority(stored) == Priority::Urgent || app.operation.is_some() || !status::is_about_spec(stored) {
             return false;
         }
         let (old, new) = (&stored.status, &app.status);
         self.is_away()
             || (old.sync_code(), &old.resources, &old.conditions) == (new.sync_code(), &new.resources, &new.conditions)
+    }
+}
+
+/// They are half of the object.
+fn without_managed_fields(json: &[u8]) -> serde_json::Result<Box<[u8]>> {
+    type Fields<'a> = BTreeMap<String, &'a RawValue>;
+    let mut object: Fields = serde_json::from_slice(json)?;
+    let mut metadata: Fields = serde_json::from_str(object.get("metadata").map_or("{}", |raw| raw.get()))?;
+    metadata.remove("managedFields");
+    let metadata = to_raw_value(&metadata)?;
+    object.insert("metadata".to_owned(), &metadata);
+    // A copy, since a buffer that is cut to size keeps its place among larger ones.
+    Ok(serde_json::to_vec(&object)?.as_slice().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_shrunk_record_gives_the_same_application() {
+        let metadata =
+            json!({"name": "web", "labels": {"managedFields": "é\""}, "managedFields": [{"manager": "kubectl"}]});
+        for object in [
+            json!({"metadata": metadata, "spec": {"project": "shop", "new": 1.5}, "operation": {"sync": {}}}),
+            json!({"metadata": metadata, "spec": {"project": 7}, "status": null}),
+        ] {
+            let json = object.to_string();
+            let mut record = Record::parse(json.as_bytes()).unwrap();
+            record.shrink();
+            assert!(record.parsed.get().is_none() && !String::from_utf8_lossy(&record.json).contains("kubectl"));
+            assert_eq!(*record.app(), Application::parse(json.as_bytes()).unwrap());
+        }
     }
 }

@@ -32,7 +32,7 @@ pub(super) struct Rival {
 impl Rival {
     /// Writes from before this shard's time count only if the last owner had paused for them.
     pub(super) fn inherited(record: &Record, settings: &Settings) -> Self {
-        if status::reported(&record.app.status, WARNING).next().is_none() {
+        if status::reported(&record.app().status, WARNING).next().is_none() {
             return Self { adopted: Some(Instant::now()), quiet_at: None };
         }
         let age = record
@@ -55,7 +55,7 @@ impl Rival {
 
 /// Whether Argo CD's controller has worked on the application between two of its versions.
 pub(super) fn was_at_work(old: &Record, new: &Record) -> bool {
-    new.header.argo_cd_wrote_at > old.header.argo_cd_wrote_at && !only_complains(&old.app, &new.app)
+    new.header.argo_cd_wrote_at > old.header.argo_cd_wrote_at && !only_complains(old.app(), new.app())
 }
 
 /// Argo CD reports a missing project even on the applications that it has been told to skip.
@@ -82,10 +82,10 @@ impl App {
         // The other may sync meanwhile, so afterwards all is taken from the status, as by a new owner.
         (self.run, self.reached, self.has_compared) = (None, None, false);
         self.inbox.set_attentive(false);
-        if status::reported(&self.record.app.status, WARNING).next().is_none() {
-            let mut app = self.record.app.clone();
+        if status::reported(&self.record.app().status, WARNING).next().is_none() {
+            let mut app = self.record.app().clone();
             status::replace_conditions(&mut app.status, WARNING, Some(WARNING.because(MESSAGE)), now());
-            self.store(&mut app, self.priority(&self.record.app)).await?;
+            self.store(&mut app, self.priority(self.record.app())).await?;
         }
         self.recheck_in(left);
         Ok(true)

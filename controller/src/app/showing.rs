@@ -21,12 +21,12 @@ const PUBLISHING_BEFORE_A_SYNC: Duration = Duration::from_secs(1);
 impl App {
     /// Does nothing unless someone is looking.
     pub(super) fn show(&self) {
-        self.frame.show(&self.shard, &self.pen, || self.sight(&self.record.app));
+        self.frame.show(&self.shard, &self.pen, || self.sight(self.record.app()));
     }
 
     /// Argo CD's API server asks for a refresh when Redis lacks something, and looks again as soon as the annotation is gone.
     pub(super) async fn show_if_requested(&mut self, app: &Application, is_sync_waiting: bool) {
-        if self.record.app.annotation(REFRESH_ANNOTATION).is_some() {
+        if self.record.app().annotation(REFRESH_ANNOTATION).is_some() {
             let published = self.frame.publish(&self.shard, &self.pen, || self.sight(app));
             let limit = if is_sync_waiting { PUBLISHING_BEFORE_A_SYNC } else { PUBLISHING };
             let _ = tokio::time::timeout(limit, published).await;
