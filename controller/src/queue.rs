@@ -15,6 +15,8 @@ const TURNS_FOR_A_REPOSITORY: usize = 24;
 /// Every sync begins with such a write, so syncs begin no faster than the control cluster takes them. With more, a
 /// rollout can load it until the Leases are not renewed in time.
 const TURNS_FOR_STATUS_WRITES: usize = 8;
+/// So Applications whose writes hang, as under an admission webhook that is away, leave turns for the rest.
+const TURNS_AFTER_A_FAILED_WRITE: usize = 2;
 const TURNS_FOR_THE_SHARD: usize = 48;
 /// A refresh that takes longer is waiting for its cluster. It keeps that cluster's turn, and frees the shard's.
 const LONG: Duration = Duration::from_secs(1);
@@ -63,10 +65,6 @@ impl Gate {
         Self::new(TURNS_FOR_A_REPOSITORY)
     }
 
-    pub(crate) fn for_status_writes() -> Self {
-        Self::new(TURNS_FOR_STATUS_WRITES)
-    }
-
     pub(crate) fn for_shard() -> Self {
         Self::new(TURNS_FOR_THE_SHARD)
     }
@@ -106,6 +104,24 @@ impl Drop for Pass {
                 Err(mut unclaimed) => unclaimed.0 = None,
             }
         }
+    }
+}
+
+/// The turns for writes to Applications. They are apart from the shard's, where a write that waited would block the
+/// more urgent ones behind it.
+pub(crate) struct StatusWrites {
+    all: Gate,
+    after_failure: Gate,
+}
+
+impl StatusWrites {
+    pub(crate) fn new() -> Self {
+        Self { all: Gate::new(TURNS_FOR_STATUS_WRITES), after_failure: Gate::new(TURNS_AFTER_A_FAILED_WRITE) }
+    }
+
+    pub(crate) async fn turn(&self, priority: Priority, last_failed: bool) -> impl Sized + use<> {
+        let first = if last_failed { Some(self.after_failure.enter(priority).await) } else { None };
+        (first, self.all.enter(priority).await)
     }
 }
 
@@ -182,6 +198,18 @@ mod tests {
         tokio::join!(join_all(arrivals.into_iter().enumerate().map(wait)), async { drop(held) });
         assert_eq!(*order.lock(), [2, 1, 3, 0]);
         assert_eq!(gate.0.lock().free, 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn writes_that_keep_hanging_leave_turns_for_the_rest() {
+        let writes = StatusWrites::new();
+        let take_all = |priority, last_failed| {
+            (0..100).filter_map(|_| writes.turn(priority, last_failed).now_or_never()).collect::<Vec<_>>()
+        };
+        let hanging = take_all(Priority::Urgent, true);
+        assert_eq!((hanging.len(), take_all(Priority::Bookkeeping, false).len()), (2, 6));
+        drop(hanging);
+        assert_eq!(take_all(Priority::Change, false).len(), 8);
     }
 
     #[tokio::test(start_paused = true)]

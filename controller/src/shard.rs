@@ -15,7 +15,7 @@ use crate::events::Events;
 use crate::inspection::Inspection;
 use crate::journal::Journal;
 use crate::membership::Membership;
-use crate::queue::Gate;
+use crate::queue::{Gate, StatusWrites};
 use crate::sets::Sets;
 use crate::sources::Sources;
 
@@ -38,7 +38,7 @@ pub(crate) struct Shard {
     /// For requests to API servers.
     pub(crate) requests: Gate,
     pub(crate) renders: Gate,
-    pub(crate) status_writes: Gate,
+    pub(crate) status_writes: StatusWrites,
     /// Paces the writes that nobody is waiting for.
     pub(crate) bookkeeping: Semaphore,
 }
@@ -66,7 +66,7 @@ impl Shard {
             sources,
             requests: Gate::for_shard(),
             renders: Gate::for_shard(),
-            status_writes: Gate::for_status_writes(),
+            status_writes: StatusWrites::new(),
             bookkeeping: Semaphore::new(BOOKKEEPING_AT_ONCE),
         })
     }

@@ -95,7 +95,7 @@ impl App {
 
 /// Tells the application's new owner that this shard has stopped. Only call this once its task here has ended.
 pub(crate) async fn let_go(shard: Arc<Shard>, key: AppKey, uid: Box<str>) {
-    let attempt = async || {
+    let attempt = async |last_failed| {
         let record = Record::read(&shard, &key, &uid, Priority::Urgent).await?;
         let app = record.app();
         let mut released = app.clone();
@@ -103,14 +103,16 @@ pub(crate) async fn let_go(shard: Arc<Shard>, key: AppKey, uid: Box<str>) {
             Executor { holder: String::new(), ..executor }.sign(&mut released);
         }
         let Some(patch) = status::patch(app, &released) else { return Ok(()) };
+        let _turn = shard.status_writes.turn(Priority::Urgent, last_failed).await;
         shard
             .control
             .json_patch(&application_resource(), Some(&key.namespace), &key.name, patch.to_string(), STATUS_WRITE)
             .await
             .map(drop)
     };
-    let mut backoff = CONTROL_RETRY;
-    while attempt().await.is_err() {
+    let (mut backoff, mut last_failed) = (CONTROL_RETRY, false);
+    while attempt(last_failed).await.is_err() {
+        last_failed = true;
         backoff.wait().await;
     }
 }

@@ -94,6 +94,7 @@ struct App {
     with_writes: Patience,
     /// The status reports an outage, or an error of the last owner's that may be one.
     shows_outage: bool,
+    last_write_failed: bool,
     orphans: Option<Orphans>,
     event_allowance: Allowance,
     series: AppSeries,
@@ -204,6 +205,7 @@ impl App {
             with_cluster,
             with_writes: Patience::default(),
             shows_outage: !errors.is_empty(),
+            last_write_failed: false,
             orphans: None,
             event_allowance: events::FOR_AN_APPLICATION,
             series: AppSeries::default(),

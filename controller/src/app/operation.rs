@@ -132,8 +132,9 @@ impl App {
             project::permits_source(&scene.project, &source.repo_url, &scene.config.repositories)
                 .map_err(Trouble::lasting)?;
         }
+        let blocked = || Ok(Standing::Waiting(Some("Sync operation blocked by sync window".to_owned()), None));
         if !terminating && self.awaits_window(&scene, app, &state).map_err(Trouble::lasting)? {
-            return Ok(Standing::Waiting(Some("Sync operation blocked by sync window".to_owned()), None));
+            return blocked();
         }
         if is_between_attempts {
             Box::pin(self.begin_attempt(app, &state)).await?;
@@ -141,6 +142,10 @@ impl App {
         // Nothing is done to the cluster for an operation that is not on record as ours.
         self.save(app).await?;
         self.moved = false;
+        // In a rollout, that write may have waited long for its turn.
+        if !terminating && self.awaits_window(&scene, app, &state).map_err(Trouble::lasting)? {
+            return blocked();
+        }
         let results = running(app).sync_result.as_ref().map_or(&[][..], |result| &result.resources);
         self.run.get_or_insert_with(|| {
             let (progress, target) = (Progress::resume(results), self.target.clone());

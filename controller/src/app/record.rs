@@ -17,7 +17,7 @@ use crate::shard::{STATUS_WRITE, Shard};
 
 pub(super) struct Record {
     pub(super) header: AppHeader,
-    /// Less than a third of the size of `parsed`, and all that an idle application keeps.
+    /// Less than a third of the size of `parsed`, which an idle application does without.
     json: Box<[u8]>,
     parsed: OnceLock<Box<Application>>,
 }
@@ -108,9 +108,13 @@ impl App {
         let Some(patch) = status::patch(self.record.app(), app).map(|patch| patch.to_string()) else { return Ok(()) };
         let (shard, is_away) = (self.shard.clone(), self.is_away());
         let (resource, key) = (application_resource(), &self.record.header.key);
+        let turn = shard.status_writes.turn(priority, self.last_write_failed).await;
         let write =
             self.pen.write(shard.control.json_patch(&resource, Some(&key.namespace), &key.name, patch, STATUS_WRITE));
-        let written = match in_turn(&shard.requests, Some(&shard.status_writes), priority, write).await? {
+        let answer = write.await?;
+        drop(turn);
+        self.last_write_failed = answer.as_ref().is_err_and(|error| error.kind() != ErrorKind::Conflict);
+        let written = match answer {
             Ok(json) => Record::parse(&json).map_err(Interrupt::Control)?,
             Err(error) => return Err(Box::pin(self.explain(error)).await),
         };
