@@ -80,7 +80,7 @@ common:
 
 # controller, repoServer and coordinator also take these, as in a Pod: extraArgs, extraEnv, extraEnvFrom, extraVolumes,
 # extraVolumeMounts, extraContainers, initContainers, topologySpreadConstraints.
-# Their requests come from the run with 10,000 applications in docs/performance.md.
+# Their requests are sized for 10,000 applications on four shards: see docs/performance.md.
 
 # The shards.
 controller:
