@@ -25,6 +25,8 @@ pub(crate) enum Cause {
     /// Argo CD's controller wrote to the Application.
     Rival,
     Commit(String),
+    /// A commit that seems to have changed none of the inputs.
+    CommitElsewhere(String),
     RepositoryFailed,
     RepositoryRecovered,
     Cluster,
@@ -58,7 +60,7 @@ impl Cause {
             Self::Operation | Self::Object(_, ObjectChange::Progress) => "operation",
             Self::Deletion => "deletion",
             Self::Status | Self::Rival => "status",
-            Self::Commit(_) => "commit",
+            Self::Commit(_) | Self::CommitElsewhere(_) => "commit",
             Self::RepositoryFailed | Self::RepositoryRecovered => "repository",
             Self::Cluster => "cluster",
             Self::Settings | Self::Connection => "settings",
@@ -98,7 +100,7 @@ impl fmt::Display for Cause {
             Self::Deletion => f.write_str("the application is being deleted"),
             Self::Status => f.write_str("someone else wrote the status"),
             Self::Rival => f.write_str("Argo CD's application controller wrote to it"),
-            Self::Commit(revision) => write!(f, "the source moved to {revision}"),
+            Self::Commit(revision) | Self::CommitElsewhere(revision) => write!(f, "the source moved to {revision}"),
             Self::RepositoryFailed => f.write_str("the repository failed"),
             Self::RepositoryRecovered => f.write_str("the repository recovered"),
             Self::Cluster => f.write_str("the cluster's connection or kinds changed"),

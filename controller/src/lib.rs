@@ -41,6 +41,7 @@ use secrecy::{ExposeSecret, SecretString};
 pub use sets::{Git, generate_once};
 use shard::Shard;
 use sources::Sources;
+use tokio_util::task::AbortOnDropHandle;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Options {
@@ -101,10 +102,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             shutdown.cancelled().await;
             membership.leave().await;
         };
+        // A task, since each event of every Application would otherwise have to wake the main thread too.
+        let roster = AbortOnDropHandle::new(tokio::spawn(roster::keep(shard.clone())));
         tokio::select! {
             () = sets::keep(shard.clone()) => {}
-            () = inspection::keep(shard.clone()) => {}
-            () = roster::keep(shard) => {}
+            () = inspection::keep(shard) => {}
+            _ = roster => {}
             () = report_readiness(&membership, &readiness) => {}
             () = leave => {}
         }

@@ -17,14 +17,19 @@ const TURNS_FOR_A_REPOSITORY: usize = 24;
 const TURNS_FOR_STATUS_WRITES: usize = 8;
 /// So Applications whose writes hang, as under an admission webhook that is away, leave turns for the rest.
 const TURNS_AFTER_A_FAILED_WRITE: usize = 2;
+/// Paces the writes that nobody is waiting for.
+const TURNS_FOR_BOOKKEEPING: usize = 2;
 const TURNS_FOR_THE_SHARD: usize = 48;
 /// A refresh that takes longer is waiting for its cluster. It keeps that cluster's turn, and frees the shard's.
 const LONG: Duration = Duration::from_secs(1);
 /// Most waits for a list are shorter, and not worth a place in the line.
 const BRIEF: Duration = Duration::from_millis(100);
+/// In a line this long, a turn is worth [booking](Gate::book).
+const CROWD: usize = 32;
 
 tokio::task_local! {
     static TURN: Turn;
+    static BOOKING: Booking;
 }
 
 struct Turn {
@@ -44,8 +49,7 @@ pub(crate) enum Priority {
 }
 
 /// Lets a bounded number through, by priority and then in order of arrival.
-#[derive(Clone)]
-pub(crate) struct Gate(Arc<Mutex<Line>>);
+pub(crate) struct Gate(Mutex<Line>);
 
 struct Line {
     free: usize,
@@ -54,26 +58,52 @@ struct Line {
 }
 
 /// Dropping it lets the next one through.
-struct Pass(Option<Gate>);
+pub(crate) struct Pass(Option<Arc<Gate>>);
+
+/// A turn that was taken before the work that needs it began.
+pub(crate) struct Booking {
+    gate: Arc<Gate>,
+    pass: Cell<Option<Pass>>,
+}
 
 impl Gate {
-    pub(crate) fn for_cluster() -> Self {
+    pub(crate) fn for_cluster() -> Arc<Self> {
         Self::new(TURNS_FOR_A_CLUSTER)
     }
 
-    pub(crate) fn for_repository() -> Self {
+    pub(crate) fn for_repository() -> Arc<Self> {
         Self::new(TURNS_FOR_A_REPOSITORY)
     }
 
-    pub(crate) fn for_shard() -> Self {
+    pub(crate) fn for_shard() -> Arc<Self> {
         Self::new(TURNS_FOR_THE_SHARD)
     }
 
-    fn new(free: usize) -> Self {
-        Self(Arc::new(Mutex::new(Line { free, arrivals: 0, waiting: BTreeMap::new() })))
+    pub(crate) fn for_bookkeeping() -> Arc<Self> {
+        Self::new(TURNS_FOR_BOOKKEEPING)
     }
 
-    async fn enter(&self, priority: Priority) -> Pass {
+    fn new(free: usize) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Line { free, arrivals: 0, waiting: BTreeMap::new() })))
+    }
+
+    /// The first of the gates with a long line. Never for urgent work, nor for work that has booked one of them already.
+    pub(crate) fn to_book<'a>(gates: &[&'a Arc<Self>], priority: Priority) -> Option<&'a Arc<Self>> {
+        let has_booked = BOOKING.try_with(|booking| gates.iter().any(|gate| Arc::ptr_eq(gate, &booking.gate)));
+        let may_book = priority != Priority::Urgent && has_booked != Ok(true);
+        gates.iter().copied().find(|gate| may_book && gate.0.lock().waiting.len() >= CROWD)
+    }
+
+    pub(crate) async fn book(self: &Arc<Self>, priority: Priority) -> Booking {
+        Booking { pass: Cell::new(Some(self.enter(priority).await)), gate: self.clone() }
+    }
+
+    pub(crate) async fn enter(self: &Arc<Self>, priority: Priority) -> Pass {
+        if let Ok(Some(pass)) =
+            BOOKING.try_with(|booking| Arc::ptr_eq(self, &booking.gate).then(|| booking.pass.take())?)
+        {
+            return pass;
+        }
         let (sender, receiver) = oneshot::channel();
         {
             let mut line = self.0.lock();
@@ -86,6 +116,20 @@ impl Gate {
             line.waiting.insert(place, sender);
         }
         receiver.await.expect("the gate outlives those who wait at it")
+    }
+}
+
+impl Booking {
+    /// `work` gets the turn when it comes to the gate. If something holds it up on the way, the turn goes to the next.
+    pub(crate) async fn keep_for<T>(self, mut work: impl Future<Output = T> + Unpin) -> T {
+        let work = async move {
+            if let Ok(done) = tokio::time::timeout(BRIEF, &mut work).await {
+                return done;
+            }
+            BOOKING.with(|booking| booking.pass.set(None));
+            work.await
+        };
+        BOOKING.scope(self, work).await
     }
 }
 
@@ -110,8 +154,8 @@ impl Drop for Pass {
 /// The turns for writes to Applications. They are apart from the shard's, where a write that waited would block the
 /// more urgent ones behind it.
 pub(crate) struct StatusWrites {
-    all: Gate,
-    after_failure: Gate,
+    pub(crate) all: Arc<Gate>,
+    after_failure: Arc<Gate>,
 }
 
 impl StatusWrites {
@@ -127,8 +171,8 @@ impl StatusWrites {
 
 /// Runs `work` in its turn. Only a few of each cluster's refreshes wait at the shard's gate, so clusters alternate.
 pub(crate) fn in_turn<T>(
-    shard: &Gate,
-    cluster: Option<&Gate>,
+    shard: &Arc<Gate>,
+    cluster: Option<&Arc<Gate>>,
     priority: Priority,
     work: impl Future<Output = T>,
 ) -> impl Future<Output = T> {
@@ -137,8 +181,8 @@ pub(crate) fn in_turn<T>(
 }
 
 async fn take_turn<T>(
-    shard: &Gate,
-    cluster: Option<&Gate>,
+    shard: &Arc<Gate>,
+    cluster: Option<&Arc<Gate>>,
     priority: Priority,
     mut work: impl Future<Output = T> + Unpin,
 ) -> T {

@@ -7,7 +7,7 @@ use argosy_engine::health::Library;
 use argosy_kubernetes::control::Config;
 use argosy_kubernetes::{Client, WriteOptions};
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 
 use crate::budget::Budget;
 use crate::cluster::Clusters;
@@ -21,7 +21,6 @@ use crate::sources::Sources;
 
 /// Not the manager that applies manifests, or an application of applications would take its children's status for its own.
 pub(crate) const STATUS_WRITE: WriteOptions = WriteOptions::new("argosy");
-const BOOKKEEPING_AT_ONCE: usize = 2;
 
 pub(crate) struct Shard {
     pub(crate) control: Client,
@@ -36,11 +35,10 @@ pub(crate) struct Shard {
     /// Every application of the fleet, by its name in tracking ids.
     pub(crate) instances: Mutex<HashSet<String>>,
     /// For requests to API servers.
-    pub(crate) requests: Gate,
-    pub(crate) renders: Gate,
+    pub(crate) requests: Arc<Gate>,
+    pub(crate) renders: Arc<Gate>,
     pub(crate) status_writes: StatusWrites,
-    /// Paces the writes that nobody is waiting for.
-    pub(crate) bookkeeping: Semaphore,
+    pub(crate) bookkeeping: Arc<Gate>,
 }
 
 impl Shard {
@@ -67,7 +65,7 @@ impl Shard {
             requests: Gate::for_shard(),
             renders: Gate::for_shard(),
             status_writes: StatusWrites::new(),
-            bookkeeping: Semaphore::new(BOOKKEEPING_AT_ONCE),
+            bookkeeping: Gate::for_bookkeeping(),
         })
     }
 }

@@ -9,6 +9,7 @@ mod browser;
 mod cache;
 mod download;
 mod failure;
+mod footprint;
 mod git;
 mod jsonnet;
 mod manifests;

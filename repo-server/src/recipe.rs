@@ -1,6 +1,6 @@
 //! All that goes into a render. Its key covers every part, so equal keys mean equal manifests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -25,6 +25,8 @@ pub(crate) enum Recipe {
     /// Plain manifests.
     Files {
         snapshot: Snapshot,
+        /// Where they were looked for.
+        folder: String,
         files: Vec<Node>,
         /// Prints one line for each of the files that is Jsonnet.
         jsonnet: Option<Script>,
@@ -96,6 +98,23 @@ impl Recipe {
             Self::Files { jsonnet, .. } => jsonnet.as_ref(),
             Self::Script(script) => Some(script),
         }
+    }
+
+    /// The files that it reads, and the folders in which a new file would matter. `None` if it may read anything.
+    pub(crate) fn paths(&self) -> Option<BTreeSet<&str>> {
+        let mut paths = BTreeSet::new();
+        if let Self::Files { folder, files, .. } = self {
+            paths.insert(folder.as_str());
+            paths.extend(files.iter().flat_map(|file| [&file.path, path::parent(&file.path)]));
+        }
+        if let Some(script) = self.script() {
+            paths.extend(script.inputs.paths()?.chain([script.folder.as_str()]));
+            paths.extend(script.files.iter().filter_map(|(_, content)| match content {
+                Content::File(_, file) => Some(file.path.as_str()),
+                Content::Text(_) | Content::Absent => None,
+            }));
+        }
+        Some(paths)
     }
 
     pub(crate) fn key(&self, tool_versions: &str) -> Key {

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use crate::cache::{Cache, Refresh};
 use crate::download::{Chart, Downloads};
 use crate::failure::{Cause, Failure, Result};
+use crate::footprint;
 use crate::git::{self, Freshness, Repositories};
 use crate::manifests::Manifests;
 use crate::plan::{self, Need, Plan, Planned, Snapshots, Supplies};
@@ -22,7 +23,7 @@ use crate::process::Limits;
 use crate::recipe::{Recipe, Tool};
 use crate::sidecars::Sidecars;
 use crate::supplier::{Pins, Supplier};
-use crate::tree::Snapshot;
+use crate::tree::{Snapshot, changed_paths};
 use crate::turns::Turns;
 use crate::workshop::Workshop;
 
@@ -60,6 +61,7 @@ pub(crate) enum Outcome {
         manifests: Manifests,
         source_type: &'static str,
         uses_capabilities: bool,
+        footprint: Vec<u32>,
     },
     /// The request must come again, with the destination's capabilities.
     CapabilitiesNeeded,
@@ -116,6 +118,17 @@ impl Renderer {
             }
             RepositoryType::Oci => self.downloads.resolve_artifact(repository, revision, freshness).await,
         }
+    }
+
+    /// The marks of what differs between two commits. `None` on any failure, which the renders are about to report.
+    pub(crate) async fn changes(&self, repository: &Repository, old: &str, new: &str) -> Option<Vec<u32>> {
+        if old.is_empty() || repository.r#type() != RepositoryType::Git {
+            return None;
+        }
+        let remote = self.repositories.remote(repository).await.ok()?;
+        let (new, old) = (remote.snapshot(new).await.ok()?, remote.snapshot(old).await.ok()?);
+        let _turn = self.planners.take(&repository.url).await;
+        Some(footprint::of_changes(&spawn_blocking(move || changed_paths(&old, &new)).await.ok()?.ok()??))
     }
 
     pub(crate) async fn render(&self, request: RenderRequest) -> Result<Outcome> {
@@ -213,7 +226,8 @@ impl Renderer {
             }
             (made, _) => made?,
         };
-        Ok(Outcome::Rendered { manifests, source_type: recipe.source_type(), uses_capabilities })
+        let footprint = footprint::of_render(&recipe);
+        Ok(Outcome::Rendered { manifests, source_type: recipe.source_type(), uses_capabilities, footprint })
     }
 
     async fn make(&self, recipe: Arc<Recipe>, request: &RenderRequest) -> Result<Manifests> {

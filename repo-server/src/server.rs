@@ -26,14 +26,14 @@ impl RepoServer for Renderer {
         let mut listings = Vec::new();
         let asks_for_head = targets.iter().any(|target| target.revision == "HEAD");
         for target in targets {
-            let outcome = match Renderer::resolve(self, &repository, &target, freshness).await {
+            let (changes, outcome) = match Renderer::resolve(self, &repository, &target, freshness).await {
                 Ok((revision, listed)) => {
                     listings.extend(listed);
-                    Outcome::Revision(revision)
+                    (self.changes(&repository, &target.changes_since, &revision).await, Outcome::Revision(revision))
                 }
-                Err(failure) => Outcome::Failure(failure.into()),
+                Err(failure) => (None, Outcome::Failure(failure.into())),
             };
-            resolutions.push(Resolution { outcome: Some(outcome) });
+            resolutions.push(Resolution { outcome: Some(outcome), changes: changes.unwrap_or_default() });
         }
         let listing_age_ms = listings.iter().min().map_or(0, |began| began.elapsed().as_millis() as u64);
         let remote = if asks_for_head { self.repositories.remote(&repository).await.ok() } else { None };
@@ -57,11 +57,12 @@ impl RepoServer for Renderer {
         let mut request = request.into_inner();
         let known_digest = std::mem::take(&mut request.known_digest);
         let (first, lines) = match Renderer::render(self, request).await {
-            Ok(renderer::Outcome::Rendered { manifests, source_type, uses_capabilities }) => {
+            Ok(renderer::Outcome::Rendered { manifests, source_type, uses_capabilities, footprint }) => {
                 let digest = Bytes::copy_from_slice(manifests.digest.as_bytes());
                 let size = manifests.lines.len() as u64;
                 let lines = if digest == known_digest { Bytes::new() } else { manifests.lines };
-                (Part::Summary(Summary { digest, source_type: source_type.into(), uses_capabilities, size }), lines)
+                let source_type = source_type.into();
+                (Part::Summary(Summary { digest, source_type, uses_capabilities, size, footprint }), lines)
             }
             Ok(renderer::Outcome::CapabilitiesNeeded) => {
                 (Part::CapabilitiesNeeded(CapabilitiesNeeded {}), Bytes::new())

@@ -84,7 +84,7 @@ impl Standalone<'_> {
         }
         let Source { target_revision: revision, chart, tag_prefix, .. } = source.clone();
         let repository = request.repository.insert(self.repository(&source.repo_url, kind(source)));
-        let target = Target { revision, chart, tag_prefix };
+        let target = Target { revision, chart, tag_prefix, ..Target::default() };
         request.revision = renderer.resolve(repository, &target, Freshness::within(Duration::MAX)).await?.0;
         Ok(renderer.source(request).await?)
     }

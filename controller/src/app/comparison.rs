@@ -15,6 +15,7 @@ use argosy_model::application::{Application, REFRESH_ANNOTATION};
 use argosy_model::operation::{Operation, Phase};
 use argosy_model::status::{HealthCode, ResourceStatus, SyncCode};
 
+use super::lobby::avoid_long_lines;
 use super::scene::{Scene, writer};
 use super::target::{Look, Order, discover};
 use super::{App, Interrupt, now};
@@ -55,6 +56,11 @@ impl App {
         if let Err(trouble) = discover(&scene, requested.as_ref().map(|_| Duration::ZERO)).await {
             self.lose_sight(&scene, app, &revisions.unwrap_or_default(), trouble, grace, Vec::new());
             return Ok(None);
+        }
+        let sources = app.spec.all_sources();
+        if revisions.as_ref().is_ok_and(|revisions| !self.target.is_at(sources, revisions)) {
+            let gates = [&self.shard.sources.gate(sources), &self.shard.renders];
+            avoid_long_lines(&gates, self.priority(self.record.app()))?;
         }
         let (desired, mut problems) = match self.desired(&scene, app, &revisions, requested.as_deref()).await {
             Ok(desired) => {
@@ -155,6 +161,7 @@ impl App {
                 let wake = move |change| {
                     inbox.wake(match change {
                         Change::Commit { revision } => Cause::Commit(revision),
+                        Change::CommitElsewhere { revision } => Cause::CommitElsewhere(revision),
                         Change::Failed => Cause::RepositoryFailed,
                         Change::Recovered => Cause::RepositoryRecovered,
                     });
@@ -180,7 +187,10 @@ impl App {
             hard: requested == Some("hard"),
             priority: self.priority(app),
         };
-        self.target.load(&self.shard, scene, app, order).await
+        let desired = self.target.load(&self.shard, scene, app, order).await;
+        let footprint = self.target.footprint().filter(|_| desired.is_ok());
+        self.following.iter().for_each(|(.., following)| following.set_footprint(footprint));
+        desired
     }
 
     async fn observe(

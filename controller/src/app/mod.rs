@@ -5,6 +5,7 @@ mod comparison;
 mod damper;
 mod deletion;
 mod executor;
+mod lobby;
 mod news;
 mod operation;
 mod orphans;
@@ -53,7 +54,7 @@ use crate::journal::refresh_span;
 use crate::membership::Fenced;
 use crate::metrics::{AppSeries, METRICS};
 use crate::pen::Pen;
-use crate::queue::Priority;
+use crate::queue::{Gate, Priority};
 use crate::shard::Shard;
 use crate::sources::Following;
 use crate::trouble::Trouble;
@@ -106,6 +107,8 @@ enum Interrupt {
     Again,
     /// The Application has changed, and must be read again.
     Stale,
+    /// It would wait long at this gate.
+    Crowded(Arc<Gate>, Priority),
     Fenced,
     Control(Error),
 }
@@ -241,10 +244,12 @@ impl App {
     /// Makes passes until one gets through.
     async fn insist(&mut self) {
         let (mut backoff, mut conflicts, mut complained) = (CONTROL_RETRY, 0, false);
-        let mut outcome = self.pass().await;
+        let mut outcome = Box::pin(self.pass()).await;
         while let Err(interrupt) = outcome {
+            let mut booking = None;
             match &interrupt {
                 Interrupt::Again => {}
+                Interrupt::Crowded(gate, priority) => booking = self.book(gate, *priority).await,
                 Interrupt::Fenced => self.pen.ready().await,
                 Interrupt::Stale if conflicts < CONFLICTS_AT_ONCE => conflicts += 1,
                 Interrupt::Stale => backoff.wait().await,
@@ -256,17 +261,21 @@ impl App {
                 }
             }
             outcome = async {
-                if !matches!(interrupt, Interrupt::Again) {
+                if !matches!(interrupt, Interrupt::Again | Interrupt::Crowded(..)) {
                     Box::pin(self.reload()).await?;
                 }
                 self.gather();
-                self.pass().await
+                let pass = Box::pin(self.pass());
+                match booking {
+                    Some(booking) => booking.keep_for(pass).await,
+                    None => pass.await,
+                }
             }
             .await;
         }
     }
 
-    /// Its stages are boxed, since thousands of passes may be waiting for their turn at once.
+    /// Its stages are boxed, since thousands of passes may be waiting for a cluster or a repository at once.
     async fn pass(&mut self) -> Result<(), Interrupt> {
         let header = &self.record.header;
         // The roster may not know yet.
@@ -325,6 +334,7 @@ impl App {
         match self.causes.as_slice() {
             causes if is_awaited || causes.contains(&Cause::Requested) => Priority::Urgent,
             [Cause::Adopted] if app.status.sync.is_some() => Priority::Bookkeeping,
+            causes if causes.iter().all(|cause| matches!(cause, Cause::CommitElsewhere(_))) => Priority::Bookkeeping,
             _ => Priority::Change,
         }
     }

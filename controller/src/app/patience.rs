@@ -50,6 +50,10 @@ impl Patience {
         }
     }
 
+    pub(super) fn has_trouble(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub(super) fn has_told_of_outage(&self) -> bool {
         self.0.as_ref().is_some_and(|spell| spell.told.is_some())
     }

@@ -10,6 +10,7 @@ use argosy_kubernetes::{Error, ErrorKind};
 use argosy_model::application::{AppKey, Application};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::lobby::avoid_long_lines;
 use super::{App, CONTROL_RETRY, Interrupt, now};
 use crate::cluster::unreadable;
 use crate::queue::{Priority, in_turn};
@@ -90,17 +91,25 @@ impl App {
             return Ok(());
         }
         let (shard, is_bookkeeping) = (self.shard.clone(), self.is_bookkeeping(app));
+        let (gate, priority) = match is_bookkeeping {
+            true => (&shard.bookkeeping, Priority::Bookkeeping),
+            false => (&shard.status_writes.all, self.priority(stored)),
+        };
+        // Another pass would have to meet the trouble again, which may take a timeout.
+        if !self.with_cluster.has_trouble() && !self.with_sources.has_trouble() {
+            avoid_long_lines(&[gate], priority)?;
+        }
         let _paced = match is_bookkeeping {
             true => tokio::select! {
                 biased;
-                permit = shard.bookkeeping.acquire() => permit.ok(),
+                pass = gate.enter(priority) => Some(pass),
                 () = self.inbox.filled() => return Err(Interrupt::Again),
             },
             false => None,
         };
         app.status.reconciled_at = Some(now()).max(finished_at);
         app.status.controller_namespace.clone_from(&self.config.namespace);
-        self.store(app, if is_bookkeeping { Priority::Bookkeeping } else { self.priority(stored) }).await
+        self.store(app, priority).await
     }
 
     /// As [`Self::save`], but with no claim to have compared.

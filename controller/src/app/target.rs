@@ -20,14 +20,14 @@ use crate::cluster::{Aim, Effort, View};
 use crate::inbox::Inbox;
 use crate::queue::{Gate, Priority, in_turn};
 use crate::shard::Shard;
-use crate::sources::{RenderInput, Rendered, Sources};
+use crate::sources::{Footprint, RenderInput, Rendered, Sources};
 use crate::trouble::Trouble;
 
 /// Discovery that is this young counts as current, so that many applications share one request.
 const RECENT: Duration = Duration::from_millis(200);
 
 /// Whom to ask for manifests, and where to wait for a turn.
-type Renderer<'a> = (&'a Sources, &'a Gate);
+type Renderer<'a> = (&'a Sources, &'a Arc<Gate>);
 
 #[derive(Clone, Default)]
 pub(crate) struct Target {
@@ -116,6 +116,14 @@ impl Target {
         self.placed.as_ref().map(|placed| placed.1.clone())
     }
 
+    pub(super) fn is_at(&self, sources: &[Source], revisions: &[String]) -> bool {
+        self.rendering.as_ref().is_some_and(|last| last.sources == sources && last.revisions == revisions)
+    }
+
+    pub(super) fn footprint(&self) -> Option<&Footprint> {
+        self.rendering.as_ref().map(|last| &last.rendered.footprint)
+    }
+
     pub(crate) fn is_loaded(&self) -> bool {
         self.rendering.is_some()
     }
@@ -143,12 +151,12 @@ impl Target {
     ) -> Result<bool, Trouble> {
         let Order { sources, revisions, hard, priority } = order;
         let (project, namespace) = (app.spec.project_name(), app.spec.destination.namespace.as_str());
-        let is_current = self.rendering.as_ref().is_some_and(|last| {
-            (&*last.sources, &*last.revisions, &*last.project, &*last.namespace)
-                == (sources, revisions, project, namespace)
-                && last.settings.tools == scene.config.settings.tools
-                && (!self.uses_capabilities() || last.discovery == same(discovery))
-        });
+        let is_current = self.is_at(sources, revisions)
+            && self.rendering.as_ref().is_some_and(|last| {
+                (&*last.project, &*last.namespace) == (project, namespace)
+                    && last.settings.tools == scene.config.settings.tools
+                    && (!self.uses_capabilities() || last.discovery == same(discovery))
+            });
         if is_current && !hard {
             return Ok(false);
         }
@@ -166,7 +174,7 @@ impl Target {
             };
             repo_servers.render(input, self.rendering.as_ref().map(|last| &last.rendered)).await
         };
-        let rendered = in_turn(renders, Some(&*repo_servers.gate(sources)), priority, render).await;
+        let rendered = in_turn(renders, Some(&repo_servers.gate(sources)), priority, render).await;
         self.rendering = Some(Arc::new(Rendering {
             sources: sources.to_vec(),
             revisions: revisions.to_vec(),

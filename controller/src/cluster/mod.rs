@@ -52,7 +52,7 @@ pub(crate) struct Clusters {
 pub(crate) struct Cluster {
     pub(crate) client: Client,
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) gate: Gate,
+    pub(crate) gate: Arc<Gate>,
     registration: Mutex<Arc<cluster::Cluster>>,
     server: String,
     pub(crate) lens: Arc<Lens>,

@@ -57,7 +57,7 @@ pub struct OneShot {
     pub(crate) config: Arc<Config>,
     pub(crate) sources: Sources,
     clusters: Arc<Clusters>,
-    renders: Gate,
+    renders: Arc<Gate>,
     /// By project, URL, chart, tag prefix and target revision.
     revisions: Memo<[String; 5], Result<String, SourceError>>,
     /// By server. A cluster that is away is waited for once, and one that answers stays connected.

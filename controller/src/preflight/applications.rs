@@ -26,7 +26,7 @@ use crate::trouble::Trouble;
 
 pub(super) struct Examiner<'a> {
     pub(super) fleet: &'a OneShot,
-    pub(super) requests: Gate,
+    pub(super) requests: Arc<Gate>,
 }
 
 /// An application with its manifests at the revisions that Argo CD's status speaks of.

@@ -38,9 +38,7 @@ impl Group {
 
     /// `None` unless Argosy may act for this member of the group.
     pub(super) fn cluster_key<'a>(&self, key: &AppKey, config: &'a Config) -> Option<&'a str> {
-        let (key, destination, skip_reconcile) = (key.clone(), self.destination(), self.skip_reconcile);
-        let header = AppHeader { key, destination, skip_reconcile, ..AppHeader::default() };
-        config.manages(&header).then(|| config.cluster_key(&header.destination))
+        config.managed_cluster_key(key, &self.destination(), self.skip_reconcile)
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::precedence::{Footprint, Move};
 use super::remote::Answer;
 use super::{Change, Wake};
 
@@ -22,15 +23,36 @@ pub(super) struct Answers {
 struct Follower {
     wake: Wake,
     told: Option<Answer>,
+    footprint: Option<Footprint>,
+}
+
+/// Whom to wake after a listing.
+#[derive(Default)]
+pub(super) struct News {
+    pub moves: Vec<Move>,
+    pub others: Vec<(Wake, Change)>,
+}
+
+impl News {
+    fn add_move(&mut self, from: &str, to: &str, follower: (Wake, Option<Footprint>)) {
+        match self.moves.iter_mut().find(|known| known.from == from && known.to == to) {
+            Some(known) => known.followers.push(follower),
+            None => self.moves.push(Move { from: from.to_owned(), to: to.to_owned(), followers: vec![follower] }),
+        }
+    }
 }
 
 impl Answers {
     pub(super) fn add_follower(&mut self, id: u64, wake: Wake) {
-        self.followers.insert(id, Follower { wake, told: None });
+        self.followers.insert(id, Follower { wake, told: None, footprint: None });
     }
 
     pub(super) fn remove_follower(&mut self, id: u64) {
         self.followers.remove(&id);
+    }
+
+    pub(super) fn set_footprint(&mut self, id: u64, footprint: Option<&Footprint>) {
+        self.followers.entry(id).and_modify(|follower| follower.footprint = footprint.cloned());
     }
 
     pub(super) fn is_followed(&self) -> bool {
@@ -68,14 +90,8 @@ impl Answers {
         self.wanted.filter(|&wanted| !self.is_listed_since(wanted))
     }
 
-    /// Takes in the answer of a listing, and returns whom to wake.
-    pub(super) fn record(
-        &mut self,
-        answer: Answer,
-        listed: Instant,
-        now: Instant,
-        grace: Duration,
-    ) -> Vec<(Wake, Change)> {
+    /// Takes in the answer of a listing, and adds whom to wake to `news`.
+    pub(super) fn record(&mut self, answer: Answer, listed: Instant, now: Instant, grace: Duration, news: &mut News) {
         let away = answer.as_ref().is_err_and(|error| error.outage);
         let answer = match self.latest.take() {
             // One outage has one message, however its symptoms vary.
@@ -85,18 +101,16 @@ impl Answers {
         self.away_since = away.then(|| self.away_since.unwrap_or(now));
         let spared = self.away_since.is_some_and(|since| now - since < grace);
 
-        let mut wakes = Vec::new();
         for follower in self.followers.values_mut().filter(|_| !spared) {
             let Some(told) = follower.told.as_mut().filter(|told| **told != answer) else { continue };
-            let change = match (&*told, &answer) {
-                (_, Err(_)) => Change::Failed,
-                (Err(_), Ok(_)) => Change::Recovered,
-                (Ok(_), Ok(revision)) => Change::Commit { revision: revision.clone() },
-            };
+            let wake = follower.wake.clone();
+            match (&*told, &answer) {
+                (_, Err(_)) => news.others.push((wake, Change::Failed)),
+                (Err(_), Ok(_)) => news.others.push((wake, Change::Recovered)),
+                (Ok(from), Ok(to)) => news.add_move(from, to, (wake, follower.footprint.clone())),
+            }
             told.clone_from(&answer);
-            wakes.push((follower.wake.clone(), change));
         }
         self.latest = Some((answer, listed));
-        wakes
     }
 }

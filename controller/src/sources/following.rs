@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::poll::{Board, NEWCOMER_TOLERANCE, Poller, before};
 use super::remote::{Answer, Target};
-use super::{SourceError, Wake};
+use super::{Footprint, SourceError, Wake};
 
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
@@ -33,6 +33,15 @@ impl Following {
     pub(crate) async fn revisions(&self, fresh: bool) -> Result<Vec<String>, SourceError> {
         let asked = fresh.then(Instant::now);
         join_all(self.subscriptions.iter().map(|each| each.answer(asked))).await.into_iter().collect()
+    }
+
+    /// With `None`, the next commit counts as one that concerns the application.
+    pub(crate) fn set_footprint(&self, footprint: Option<&Footprint>) {
+        for Subscription { poller, target, id, .. } in &self.subscriptions {
+            if let Some(answers) = poller.board().targets.get_mut(target) {
+                answers.set_footprint(*id, footprint);
+            }
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod embedded;
 mod events;
 mod following;
 mod poll;
+mod precedence;
 mod remote;
 mod render;
 mod replicas;
@@ -28,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::events::RepositoryEvent;
 pub(crate) use self::following::Following;
 use self::poll::Poller;
+pub(crate) use self::precedence::Footprint;
 use self::remote::{Remote, Target};
 pub(crate) use self::render::{RenderInput, Rendered};
 use self::replicas::{Replicas, RepoServers};
@@ -62,7 +64,13 @@ impl From<Failure> for SourceError {
 /// How the answer for one of an application's revisions changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
-    Commit { revision: String },
+    Commit {
+        revision: String,
+    },
+    /// A commit that seems to have changed none of the application's inputs.
+    CommitElsewhere {
+        revision: String,
+    },
     Failed,
     Recovered,
 }
@@ -105,7 +113,7 @@ impl Sources {
 
     /// Where the renders of these repositories take turns.
     pub(crate) fn gate(&self, sources: &[Source]) -> Arc<Gate> {
-        self.gates.get_or_insert(sources.iter().map(Remote::of).collect(), || Arc::new(Gate::for_repository()))
+        self.gates.get_or_insert(sources.iter().map(Remote::of).collect(), Gate::for_repository)
     }
 
     /// Follows the target revisions of one application until the result is dropped.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argosy_kubernetes::control::Config;
-use argosy_proto::repo::Repository;
+use argosy_proto::repo::{Repository, RepositoryType};
 use argosy_service::Backoff;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::SourceError;
-use super::answers::Answers;
+use super::answers::{Answers, News};
 use super::remote::{self, Listing, Remote, Target};
 use super::replicas::RepoServers;
 
@@ -213,11 +213,11 @@ impl Task {
         let servers = self.servers.clone();
         let mut calls: FuturesUnordered<_> = (self.targets_by_scope().into_iter())
             .map(|(scope, targets)| async {
-                let listing = match scope {
+                let listing = match scope.clone() {
                     Ok(repository) => remote::list(&*servers, repository, &targets, max_age).await,
                     Err(error) => Listing::failed(error, &targets),
                 };
-                (targets, listing)
+                (scope, targets, listing)
             })
             .collect();
         self.shared.board.lock().count_listing(started);
@@ -226,9 +226,9 @@ impl Task {
         loop {
             tokio::select! {
                 call = calls.next() => {
-                    let Some((targets, listing)) = call else { break };
+                    let Some((scope, targets, listing)) = call else { break };
                     oldest = oldest.min(before(started, listing.age));
-                    self.publish(&targets, listing, started);
+                    self.publish(&scope, &targets, listing, started);
                 }
                 Ok(()) = reconfigured.changed() => if self.credentials_changed() { return false },
             }
@@ -255,20 +255,28 @@ impl Task {
         groups
     }
 
-    fn publish(&self, targets: &[Target], listing: Listing, started: Instant) {
+    fn publish(&self, scope: &Scope, targets: &[Target], listing: Listing, started: Instant) {
         let (now, listed) = (Instant::now(), before(started, listing.age));
         let grace = self.config.borrow().settings.outage_grace;
-        let mut wakes = Vec::new();
+        let mut news = News::default();
         let mut board = self.shared.board.lock();
         board.slow = now - started > SLOW;
         for (target, answer) in targets.iter().zip(listing.answers) {
             if let Some(answers) = board.targets.get_mut(target) {
-                wakes.extend(answers.record(answer, listed, now, grace));
+                answers.record(answer, listed, now, grace, &mut news);
             }
         }
         drop(board);
-        for (wake, change) in wakes {
+        for (wake, change) in news.others {
             wake(change);
+        }
+        for commit in news.moves {
+            match scope {
+                Ok(repository) if repository.r#type() == RepositoryType::Git && commit.is_worth_ordering() => {
+                    tokio::spawn(commit.wake_in_order(self.servers.clone(), repository.clone()));
+                }
+                _ => commit.wake_all(),
+            }
         }
         self.listed.send_replace(());
     }

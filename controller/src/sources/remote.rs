@@ -128,7 +128,12 @@ pub(super) async fn list(
         targets: targets
             .iter()
             .cloned()
-            .map(|Target { revision, chart, tag_prefix, .. }| repo::Target { revision, chart, tag_prefix })
+            .map(|Target { revision, chart, tag_prefix, .. }| repo::Target {
+                revision,
+                chart,
+                tag_prefix,
+                ..Default::default()
+            })
             .collect(),
         max_age_ms: max_age.as_millis().try_into().unwrap_or(u64::MAX),
     };

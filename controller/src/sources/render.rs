@@ -6,13 +6,13 @@ use std::sync::Arc;
 use argosy_kubernetes::control::Config;
 use argosy_model::settings::Tools;
 use argosy_model::source::Source;
-use argosy_proto::repo::{Application, Capabilities, RefSource, RenderRequest, RepositoryType};
+use argosy_proto::repo::{Application, Capabilities, RefSource, RenderRequest, RepositoryType, Summary};
 use bytes::Bytes;
 use futures::future::join_all;
 
 use super::remote::{Remote, chart_repository};
 use super::replicas::Reply;
-use super::{SourceError, Sources};
+use super::{Footprint, SourceError, Sources};
 
 pub(super) type Digest = [u8; 32];
 
@@ -34,6 +34,8 @@ pub(crate) struct RenderInput<'a> {
 pub(crate) struct Rendered {
     /// One for each source, in order.
     pub sources: Vec<RenderedSource>,
+    /// Of all sources together, since one may read the files of another.
+    pub footprint: Footprint,
 }
 
 /// The default is what a source with only a `ref` renders to.
@@ -65,9 +67,11 @@ impl Sources {
             self.render_source(&input, index, &refs, &config, previous)
         });
         // Of several errors the first in order is reported, not the quickest, so that the message stays the same.
-        Ok(Rendered { sources: join_all(renders).await.into_iter().collect::<Result<_, _>>()? })
+        let (sources, marks): (_, Vec<_>) = join_all(renders).await.into_iter().collect::<Result<_, _>>()?;
+        Ok(Rendered { sources, footprint: marks.concat().into() })
     }
 
+    /// Also returns its footprint.
     async fn render_source(
         &self,
         input: &RenderInput<'_>,
@@ -75,13 +79,13 @@ impl Sources {
         refs: &[RefSource],
         config: &Config,
         previous: Option<&RenderedSource>,
-    ) -> Result<RenderedSource, SourceError> {
+    ) -> Result<(RenderedSource, Vec<u32>), SourceError> {
         let source = &input.sources[index];
         let repository = Remote::of(source).repository(config, input.project)?;
         let only_ref =
             !source.reference.is_empty() && source.path.is_empty() && repository.r#type() == RepositoryType::Git;
         if only_ref && input.sources.len() > 1 {
-            return Ok(RenderedSource::default());
+            return Ok(Default::default());
         }
         let capabilities =
             || Capabilities { kube_version: input.kube_version.to_owned(), api_versions: input.api_versions.to_vec() };
@@ -128,12 +132,8 @@ impl Sources {
             _ if text.len() as u64 != summary.size => return Err(malformed_reply()),
             _ => self.manifests.get_or_insert(digest, || split_objects(&text)),
         };
-        Ok(RenderedSource {
-            digest,
-            source_type: summary.source_type,
-            uses_capabilities: summary.uses_capabilities,
-            manifests,
-        })
+        let Summary { source_type, uses_capabilities, footprint, .. } = summary;
+        Ok((RenderedSource { digest, source_type, uses_capabilities, manifests }, footprint))
     }
 }
 

@@ -9,6 +9,7 @@ pub mod control;
 mod credentials;
 mod discovery;
 mod error;
+mod head;
 mod kubeconfig;
 mod list;
 mod mirror;

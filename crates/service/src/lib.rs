@@ -4,6 +4,7 @@
 //! and hands its routes and its main loop to [`Service::run`].
 
 mod backoff;
+mod crypto;
 mod dialer;
 mod grpc;
 mod logs;
@@ -17,6 +18,7 @@ mod tls;
 mod traces;
 
 pub use backoff::Backoff;
+pub use crypto::crypto_provider;
 pub use dialer::{Dialer, TracedChannel};
 pub use logs::{LogFormat, LogOptions};
 pub use options::{Role, ServiceOptions};

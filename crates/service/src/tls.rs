@@ -70,8 +70,7 @@ impl Files {
         );
         let roots = Arc::new(roots);
 
-        #[expect(deprecated, reason = "ring is the workspace's provider, though it has no post-quantum key exchange")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = crate::crypto_provider();
         let verifier = WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone()).build()?;
         let mut server = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?

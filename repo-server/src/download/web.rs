@@ -101,9 +101,7 @@ fn login(Credentials { username, password, bearer_token, .. }: &Credentials) -> 
 /// Shared, since each client holds the system's certificates and a pool of connections.
 async fn client(repository: &Repository, identity: &str) -> Result<Client> {
     static CLIENTS: LazyLock<moka::future::Cache<blake3::Hash, Client>> = LazyLock::new(|| {
-        // Fails only if it is installed already.
-        #[expect(deprecated, reason = "ring is the workspace's provider")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        argosy_service::crypto_provider();
         moka::future::Cache::builder().max_capacity(64).time_to_idle(Duration::from_secs(3600)).build()
     });
     let Repository { ca_certificates, insecure, proxy, no_proxy, .. } = repository;

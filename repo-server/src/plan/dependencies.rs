@@ -100,5 +100,5 @@ fn vendored(snapshot: &Snapshot, chart: &Node) -> Result<Vec<String>> {
 /// A chart's file about itself, or null.
 fn metadata(snapshot: &Snapshot, chart: &Node, name: &str) -> Result<Value> {
     let Some(file) = snapshot.find_file(&path::child(&chart.path, name))? else { return Ok(Value::Null) };
-    Ok(documents(snapshot, &file)?.first().cloned().unwrap_or_default())
+    Ok(documents(snapshot, &file)?.into_iter().next().unwrap_or_default())
 }

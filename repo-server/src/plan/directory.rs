@@ -46,5 +46,6 @@ pub(super) fn plan(context: &Context, directory: &Directory) -> Result<Plan> {
     }
     let programs: Vec<_> = files.iter().map(|file| &file.path).filter(|path| is_program(path)).cloned().collect();
     let jsonnet = (!programs.is_empty()).then(|| jsonnet::script(context, &directory.jsonnet, programs)).transpose()?;
-    Ok(Plan { recipe: Recipe::Files { snapshot: context.snapshot.clone(), files, jsonnet }, uses_capabilities: false })
+    let (snapshot, folder) = (context.snapshot.clone(), context.folder.path.clone());
+    Ok(Plan { recipe: Recipe::Files { snapshot, folder, files, jsonnet }, uses_capabilities: false })
 }

@@ -15,7 +15,7 @@ use crate::tree::{Node, path};
 pub(super) fn plan(context: &Context, kustomize: &Kustomize) -> Result<Plan> {
     let (program, options) = version(context, &kustomize.version)?;
     let (name, file) = find_kustomization(context)?;
-    let mut kustomization = documents(context.snapshot, &file)?.first().cloned().unwrap_or_default();
+    let mut kustomization = documents(context.snapshot, &file)?.into_iter().next().unwrap_or_default();
     let additions = [("patches", kustomize.patches.clone()), ("components", components(context, kustomize)?)];
     let rewritten = append(&mut kustomization, additions).map_err(|failure| failure.about(&file.path))?;
     let mut script = Script::new(Tool::Kustomize, context.snapshot, &context.folder);

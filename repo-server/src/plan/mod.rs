@@ -18,6 +18,7 @@ mod value_files;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock};
 
 use argosy_model::json::{items, text};
@@ -142,18 +143,19 @@ impl<'a> Context<'a> {
 }
 
 /// The YAML documents of a file that steers a render, parsed once for all commits that have it.
-fn documents(snapshot: &Snapshot, file: &Node) -> Result<Arc<[Value]>> {
-    type Parsed = Result<Arc<[Value]>, yaml::Error>;
-    /// A rough ratio of a parsed document's size to its text's.
-    const GROWTH: usize = 16;
-    static PARSED: LazyLock<Memo<Parsed>> = LazyLock::new(|| Memo::new(32 << 20));
-    let parsed = PARSED.get(file.entry.id, || {
+fn documents(snapshot: &Snapshot, file: &Node) -> Result<Vec<Value>> {
+    /// JSON is quick to read again, and a tenth of the size of its values.
+    static AS_JSON: LazyLock<Memo<Result<Arc<str>, yaml::Error>>> = LazyLock::new(|| Memo::new(32 << 20));
+    let json = AS_JSON.get(file.entry.id, || {
         let content = snapshot.read(file)?;
         check_line_breaks(&encoding_rs::UTF_8.decode(&content).0).map_err(|failure| failure.about(&file.path))?;
-        let parsed = yaml::documents(&content).map(|all| all.into_iter().map(|document| document.value).collect());
-        Ok((parsed, content.len() * GROWTH))
+        let values = yaml::documents(&content).map(|all| Value::from_iter(all.into_iter().map(|each| each.value)));
+        let json = values.map(|values| Arc::<str>::from(values.to_string()));
+        let size = json.as_ref().map_or_else(|error| error.to_string().len(), |json| json.len());
+        Ok((json, size))
     })?;
-    parsed.map_err(|error| Failure::invalid(error.to_string()).about(&file.path))
+    let unreadable = |error: &dyn Display| Failure::invalid(error.to_string()).about(&file.path);
+    serde_json::from_str(&json.map_err(|error| unreadable(&error))?).map_err(|error| unreadable(&error))
 }
 
 /// Helm and Kustomize end a line at these characters and our reader does not, so a comment could hide a path.

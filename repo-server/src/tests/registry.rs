@@ -27,8 +27,7 @@ fn manifest(layers: &[(&str, &[u8])]) -> String {
 
 /// Returns the manifest's digest.
 async fn push_artifact(registry: &Registry, tag: &str, layers: &[(&str, &[u8])]) -> String {
-    #[expect(deprecated, reason = "ring is the workspace's provider")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    argosy_service::crypto_provider();
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let send = async |request: reqwest::RequestBuilder| {
         request.header(header::AUTHORIZATION, BASIC).send().await.unwrap().error_for_status().unwrap()

@@ -87,6 +87,11 @@ impl Inputs {
         paths.filter_map(|path| self.snapshot.find_file(path).transpose()).collect()
     }
 
+    /// `None` for the whole tree.
+    pub(crate) fn paths(&self) -> Option<impl Iterator<Item = &str>> {
+        (!self.whole).then(|| self.items.keys().map(String::as_str))
+    }
+
     fn insert(&mut self, node: &Node) {
         self.items.insert(node.path.clone(), if node.is_folder() { Item::Folder } else { Item::File(node.entry) });
     }

@@ -1,5 +1,6 @@
 //! The files of one revision. Every path is resolved here, so none can leave the repository.
 
+mod changes;
 mod inputs;
 pub(crate) mod path;
 mod working;
@@ -8,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use gix::ObjectId;
 
+pub(crate) use self::changes::changed_paths;
 pub(crate) use self::inputs::Inputs;
 pub(crate) use self::working::working_tree;
 use crate::failure::{Failure, Result};
@@ -35,7 +37,7 @@ pub(crate) enum Kind {
     Submodule,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {
     pub(crate) kind: Kind,
     pub(crate) id: ObjectId,

@@ -51,9 +51,7 @@ impl Web {
 }
 
 fn build(trust: &Trust) -> reqwest::Result<Client> {
-    // Fails only if it is installed already.
-    #[expect(deprecated, reason = "ring is the workspace's provider")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    argosy_service::crypto_provider();
     // A token must not follow a redirect to another origin.
     let redirects = redirect::Policy::custom(|attempt| {
         let stays = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());

@@ -53,7 +53,9 @@ impl HostState {
             None => Outcome::Failure(Failure { message: "not found".into(), outage: false }),
         });
         Ok(ResolveResponse {
-            resolutions: resolutions.map(|outcome| Resolution { outcome: Some(outcome) }).collect(),
+            resolutions: resolutions
+                .map(|outcome| Resolution { outcome: Some(outcome), changes: Vec::new() })
+                .collect(),
             listing_age_ms: time.elapsed().as_millis() as u64,
             ..ResolveResponse::default()
         })

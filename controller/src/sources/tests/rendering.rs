@@ -60,7 +60,13 @@ impl RepoServer for Scripted {
             "umbrella" if request.chart_repositories.is_empty() => {
                 Part::ChartRepositoriesNeeded(ChartRepositoriesNeeded { names: vec![URL.into(), "@absent".into()] })
             }
-            _ => Part::Summary(Summary { digest, source_type: "Directory".into(), uses_capabilities, size }),
+            _ => Part::Summary(Summary {
+                digest,
+                source_type: "Directory".into(),
+                uses_capabilities,
+                size,
+                footprint: vec![7],
+            }),
         };
         let rest = if matches!(first, Part::Summary(_)) && !unsent { manifests } else { Bytes::new() };
         let messages = std::iter::once(first.into()).chain(RenderResponse::chunks(rest));

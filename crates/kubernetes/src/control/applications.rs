@@ -18,6 +18,7 @@ use serde_json::value::RawValue;
 use tokio::sync::watch;
 
 use super::{Config, logging_failures};
+use crate::head::parse_head;
 use crate::{Client, MirrorEvent, Resource};
 
 /// Names the shard that carries out the running operation.
@@ -121,7 +122,7 @@ impl AppHeader {
     /// Fails only on bad metadata. What is malformed in the spec counts as absent, so that the application still gets
     /// an owner, which reports it.
     pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
-        let Stored { metadata, spec } = serde_json::from_slice(json)?;
+        let Stored { metadata, spec } = parse_head(json, &["metadata", "spec"])?;
         let spec: Spec = spec.and_then(|spec| serde_json::from_str(spec.get()).ok()).unwrap_or_default();
         let [server, name, namespace] = ["server", "name", "namespace"]
             .map(|field| spec.destination[field].as_str().unwrap_or_default().to_owned());

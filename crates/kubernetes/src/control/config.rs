@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use argosy_model::application::Destination;
+use argosy_model::application::{AppKey, Destination};
 use argosy_model::cluster::{Cluster, Clusters};
 use argosy_model::project::{Project, ProjectError, Projects};
 use argosy_model::repository::Repositories;
@@ -35,9 +35,14 @@ impl Config {
 
     /// Whether Argosy may act for this application at all, writing its status included.
     pub fn manages(&self, app: &AppHeader) -> bool {
-        self.manages_cluster(self.clusters.identify(&app.destination))
-            && !app.skip_reconcile
-            && self.covers_namespace(&app.key.namespace)
+        self.managed_cluster_key(&app.key, &app.destination, app.skip_reconcile).is_some()
+    }
+
+    /// The [key](Self::cluster_key) of an application's cluster, if Argosy [manages](Self::manages) the application.
+    pub fn managed_cluster_key(&self, app: &AppKey, destination: &Destination, skip_reconcile: bool) -> Option<&str> {
+        let cluster = self.clusters.identify(destination);
+        let manages = self.manages_cluster(cluster) && !skip_reconcile && self.covers_namespace(&app.namespace);
+        manages.then(|| cluster.map_or("", |cluster| &cluster.server))
     }
 
     pub fn manages_cluster(&self, cluster: Option<&Cluster>) -> bool {

@@ -55,6 +55,7 @@ impl Trust {
         // The system's authorities are many: all clusters share one copy.
         static SYSTEM: OnceLock<ClientConfig> = OnceLock::new();
 
+        argosy_service::crypto_provider();
         let mut settings = kube::Config::new(http::Uri::default());
         let is_system = matches!(self, Self::System);
         match self {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::WatchEvent;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, head::parse_head};
 
 /// Far above what etcd stores.
 const EVENT_LIMIT: usize = 64 << 20;
@@ -94,7 +94,7 @@ fn decode(line: &[u8]) -> Result<Decoded, Error> {
         Type::Bookmark => None,
         Type::Error => return Err(Error::from_event(object)),
     };
-    let Object { metadata } = serde_json::from_str(object).map_err(malformed)?;
+    let Object { metadata } = parse_head(object.as_bytes(), &["metadata"]).map_err(malformed)?;
     Ok(Decoded { event, resource_version: metadata.resource_version })
 }
 

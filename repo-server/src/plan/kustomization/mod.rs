@@ -130,7 +130,7 @@ impl Trace<'_> {
         check_line_breaks(entry)?;
         let may_run_helm = generates && self.options.contains("--enable-helm");
         let configurations = match self.inline(folder, entry)? {
-            Some(configurations) => configurations.into(),
+            Some(configurations) => configurations,
             None => match self.path(folder, entry)? {
                 Some(file) if !file.is_folder() => documents(self.inputs.snapshot(), &file)?,
                 // The paths in a built configuration are not known beforehand, and nothing else would confine them.

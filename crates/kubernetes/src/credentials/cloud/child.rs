@@ -8,8 +8,7 @@ use super::{aws, azure, gcp};
 
 /// The hidden command `argosy cloud-token`. `cloud` is JSON.
 pub async fn serve_cloud_tokens(cloud: &str) -> anyhow::Result<()> {
-    #[expect(deprecated, reason = "ring is the workspace's provider")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    argosy_service::crypto_provider();
     let (cloud, mut google): (Cloud, _) = (serde_json::from_str(cloud)?, None);
     // This is not a worker of the runtime, so blocking here holds up no renewal.
     for line in std::io::stdin().lines() {
