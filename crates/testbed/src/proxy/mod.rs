@@ -24,6 +24,7 @@ use tokio_rustls::{
     TlsAcceptor,
     rustls::{
         ServerConfig,
+        crypto::ring,
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     },
 };
@@ -87,8 +88,10 @@ impl Proxy {
         let authority = Authority::new()?;
         let identity = authority.server()?;
         #[expect(deprecated, reason = "ring is the workspace's provider")]
-        let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
-        let mut tls = ServerConfig::builder_with_provider(provider)
+        let mut provider = ring::default_provider();
+        // As an API server prefers them. The library would make every client use P-384, which is far slower.
+        provider.kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1, ring::kx_group::SECP384R1];
+        let mut tls = ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(
