@@ -256,6 +256,47 @@ mod tests {
         assert_eq!(take_all(Priority::Change, false).len(), 8);
     }
 
+    /// A gate of one turn, which is taken, and a crowd that will keep it once it gets it.
+    async fn crowded_gate() -> (Arc<Gate>, Pass) {
+        let gate = Gate::new(1);
+        let held = gate.enter(Priority::Change).await;
+        for _ in 0..CROWD {
+            assert!(Gate::to_book(&[&gate], Priority::Change).is_none());
+            let gate = gate.clone();
+            tokio::spawn(async move { std::mem::forget(gate.enter(Priority::Bookkeeping).await) });
+            tokio::task::yield_now().await;
+        }
+        (gate, held)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_line_is_booked_once_and_the_turn_is_there_at_the_gate() {
+        let ((gate, held), calm) = (crowded_gate().await, Gate::new(1));
+        assert!(Gate::to_book(&[&calm, &gate], Priority::Urgent).is_none());
+        assert!(Arc::ptr_eq(Gate::to_book(&[&calm, &gate], Priority::Change).unwrap(), &gate));
+        let (booking, ()) = tokio::join!(biased; gate.book(Priority::Change), async { drop(held) });
+        let work = async {
+            assert!(Gate::to_book(&[&calm, &gate], Priority::Change).is_none());
+            let _other = calm.enter(Priority::Change).await;
+            assert_eq!(calm.0.lock().free, 0);
+            let turn = gate.enter(Priority::Change).now_or_never();
+            tokio::time::sleep(LONG).await;
+            (turn.is_some(), gate.0.lock().waiting.len())
+        };
+        assert_eq!(booking.keep_for(pin!(work)).await, (true, CROWD));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_booked_turn_goes_to_the_next_if_its_work_is_held_up() {
+        let (gate, held) = crowded_gate().await;
+        let (booking, ()) = tokio::join!(biased; gate.book(Priority::Change), async { drop(held) });
+        let work = async {
+            tokio::time::sleep(BRIEF * 2).await;
+            gate.0.lock().waiting.len()
+        };
+        assert_eq!(booking.keep_for(pin!(work)).await, CROWD - 1);
+    }
+
     #[tokio::test(start_paused = true)]
     async fn hanging_clusters_hold_the_shard_only_briefly() {
         let shard = Gate::for_shard();

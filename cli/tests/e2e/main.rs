@@ -16,6 +16,7 @@ mod compatibility;
 mod configuration;
 mod connections;
 mod crds;
+mod crowd;
 mod customizations;
 mod dashboard;
 mod deletion;

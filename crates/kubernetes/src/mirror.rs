@@ -32,6 +32,7 @@ struct Mirror {
     resource: Resource,
     namespace: Option<String>,
     selector: Selector,
+    trusts_versions: bool,
     backoff: Backoff,
 }
 
@@ -51,23 +52,41 @@ impl Client {
         namespace: Option<&str>,
         selector: impl Into<Selector>,
     ) -> BoxStream<'static, MirrorEvent> {
-        let mirror = Mirror {
-            client: self.clone(),
+        Mirror::new(self, resource, namespace, selector.into()).events()
+    }
+
+    /// As [`Self::mirror`], but goes on after a watch that the server has ended early. A busy server does that to
+    /// watchers who lag, and a list of a large collection would make it busier.
+    pub(crate) fn mirror_by_versions(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+    ) -> BoxStream<'static, MirrorEvent> {
+        Mirror { trusts_versions: true, ..Mirror::new(self, resource, namespace, Selector::default()) }.events()
+    }
+}
+
+impl Mirror {
+    fn new(client: &Client, resource: &Resource, namespace: Option<&str>, selector: Selector) -> Self {
+        Self {
+            client: client.clone(),
             resource: resource.clone(),
             namespace: namespace.map(str::to_owned),
-            selector: selector.into(),
+            selector,
+            trusts_versions: false,
             backoff: Backoff::new(FIRST_DELAY, LONGEST_DELAY),
-        };
-        stream::unfold((mirror, State::Starting), |(mut mirror, state)| async {
+        }
+    }
+
+    fn events(self) -> BoxStream<'static, MirrorEvent> {
+        stream::unfold((self, State::Starting), |(mut mirror, state)| async {
             let (events, state) = mirror.step(state).await;
             Some((stream::iter(events), (mirror, state)))
         })
         .flatten()
         .boxed()
     }
-}
 
-impl Mirror {
     async fn step(&mut self, state: State) -> (Vec<MirrorEvent>, State) {
         let namespace = self.namespace.as_deref();
         match state {
@@ -85,7 +104,11 @@ impl Mirror {
                 }
                 Some(Err(error)) => (vec![MirrorEvent::Failed(error)], State::Waiting),
                 None => {
-                    let watch = self.client.watch(&self.resource, namespace, self.selector.clone(), resource_version);
+                    let mut watch =
+                        self.client.watch(&self.resource, namespace, self.selector.clone(), resource_version);
+                    if self.trusts_versions {
+                        watch.trust_versions();
+                    }
                     (vec![MirrorEvent::ListDone], State::Opening(watch))
                 }
             },

@@ -1,6 +1,6 @@
 use super::*;
 
-fn monorepo() -> Files {
+pub(super) fn monorepo() -> Files {
     let files = files! {
         "base/kustomization.yaml" => json!({"resources": ["a.yaml"]}),
         "base/a.yaml" => config_map("base"),
@@ -19,7 +19,7 @@ fn monorepo() -> Files {
     [files, chart("chart", r#"list .Values (.Files.Get "text") | toJson"#)].concat()
 }
 
-fn sources() -> [Value; 3] {
+pub(super) fn sources() -> [Value; 3] {
     [
         json!({"path": "app"}),
         json!({"path": "plain", "directory": {"recurse": true}}),
@@ -69,7 +69,7 @@ async fn manifests_that_the_caller_has_are_not_sent() {
     assert!(again == [Part::Summary(summary.clone())]);
 }
 
-fn random_edit(random: &mut fastrand::Rng) -> Files {
+pub(super) fn random_edit(random: &mut fastrand::Rng) -> Files {
     let n = random.u8(..3);
     let or_delete = |content: Content| if n == 0 { Content::Deleted } else { content };
     match random.u8(..15) {

@@ -4,6 +4,7 @@ mod browse;
 mod caching;
 mod charts;
 mod directory;
+mod footprints;
 mod git;
 mod github_app;
 mod helm;

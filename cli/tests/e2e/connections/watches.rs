@@ -1,7 +1,9 @@
+use argosy_kubernetes::control::{AppEvent, Config, watch_applications};
 use argosy_kubernetes::{ErrorKind, MirrorEvent, Page, Selector};
 use argosy_testbed::Link;
 
 use super::*;
+use crate::mock::{Mock, ok};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn lists_come_in_pages_of_one_version() {
@@ -80,4 +82,26 @@ async fn a_mirror_comes_back_after_an_outage() {
     w.work.apply(&config_map("c", ""));
     link.restore();
     assert_eq!([next().await, next().await, next().await], ["Listing", "Listed c", "ListDone"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn applications_are_listed_again_only_when_their_watch_cannot_go_on() {
+    let app = |version: u8| json!({"metadata": {"namespace": "gitops", "name": "web", "resourceVersion": version.to_string()}});
+    // Each watch ends after one event.
+    let server = Mock::start(move |call| {
+        let from = |version: u8| call.target.contains(&format!("resourceVersion={version}"));
+        let event = match (1..=3).find(|&version| from(version)) {
+            None => return ok(json!({"metadata": {"resourceVersion": "1"}, "items": [app(1)]})),
+            Some(3) => json!({"type": "ERROR", "object": {"kind": "Status", "code": 410}}),
+            Some(version) => json!({"type": "MODIFIED", "object": app(version + 1)}),
+        };
+        ok(format!("{event}\n").into())
+    });
+    let client = Client::for_cluster(&Connection { server: server.url.clone(), ..Connection::default() }).unwrap();
+    let config = tokio::sync::watch::Sender::new(Config { namespace: "gitops".into(), ..Config::default() }.into());
+    let events = watch_applications(&client, config.subscribe()).map(|event| match event {
+        AppEvent::Listed(app) | AppEvent::Applied(app) => app.header.resource_version,
+        other => format!("{other:?}"),
+    });
+    assert_eq!(soon(events.take(6).collect::<Vec<_>>()).await, ["Listing", "1", "ListDone", "2", "3", "Listing"]);
 }

@@ -33,6 +33,8 @@ struct HostState {
     listing: Option<(Instant, HashMap<String, String>)>,
     listings: usize,
     calls: Vec<Instant>,
+    /// The marks that any commit changes, and how long it takes to find them.
+    changes: (Vec<u32>, Duration),
 }
 
 impl HostState {
@@ -69,7 +71,12 @@ impl RepoServers for Host {
 
     fn resolve(&self, request: ResolveRequest) -> BoxFuture<'_, Result<ResolveResponse, SourceError>> {
         let mut state = self.0.lock();
-        let (answer, latency) = (state.answer(request), state.latency);
+        let (answer, latency) = if request.targets[0].changes_since.is_empty() {
+            (state.answer(request), state.latency)
+        } else {
+            let resolutions = vec![Resolution { outcome: None, changes: state.changes.0.clone() }];
+            (Ok(ResolveResponse { resolutions, ..ResolveResponse::default() }), state.changes.1)
+        };
         Box::pin(async move {
             sleep(latency).await;
             answer
@@ -173,6 +180,43 @@ async fn one_poll_serves_all_and_wakes_only_those_whose_revision_moved() {
     drop(apps);
     sleep(SECOND * 1000).await;
     assert_eq!(world.calls(), 12);
+}
+
+/// Commits to a branch that so many follow, of whom the first has not rendered and each other has read its number.
+async fn commit_to_followers(count: u32, changes: (Vec<u32>, Duration)) -> (World, Vec<App>) {
+    let world = World::polling_every(0);
+    let apps = join_all((0..count).map(|_| world.app("main"))).await;
+    apps.iter().zip(0..).skip(1).for_each(|(app, mark)| app.following.set_footprint(Some(&[mark].into())));
+    world.host().changes = changes;
+    world.commit("main", "b");
+    assert_eq!(apps[0].following.revisions(true).await.unwrap(), ["b"]);
+    (world, apps)
+}
+
+#[tokio::test(start_paused = true)]
+async fn those_whom_a_commit_concerns_are_woken_first_and_all_others_soon_after() {
+    let (_world, apps) = commit_to_followers(100, (vec![5, 70, 999], SECOND)).await;
+    sleep(SECOND + SECOND / 10).await;
+    for (number, app) in apps.iter().enumerate() {
+        assert_eq!(app.changes(), Vec::from_iter([0, 5, 70].contains(&number).then(|| commit("b"))), "{number}");
+        assert_eq!(app.revision().await.unwrap(), "b");
+    }
+    sleep(SECOND).await;
+    for (number, app) in apps.iter().enumerate() {
+        let later = (![0, 5, 70].contains(&number)).then(|| Change::CommitElsewhere { revision: "b".into() });
+        assert_eq!(app.changes(), Vec::from_iter(later), "{number}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn all_are_woken_alike_if_they_are_few_or_the_changes_stay_unknown() {
+    for (count, changes, wait) in
+        [(10, (vec![5], SECOND), 0), (100, (vec![], SECOND), 2), (100, (vec![5], SECOND * 999), 6)]
+    {
+        let (_world, apps) = commit_to_followers(count, changes).await;
+        sleep(SECOND * wait).await;
+        assert!(apps.iter().all(|app| app.changes() == [commit("b")]), "{count}, {wait}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -160,6 +160,7 @@ async fn a_source_with_only_a_ref_is_passed_to_the_others_and_renders_nothing() 
     let values = Source { reference: "values".into(), path: String::new(), ..source("v") };
     let rendered = render(&client, &[values.clone(), source("a")], None).await.unwrap();
     assert_eq!(rendered.sources.iter().map(|source| source.manifests.len()).collect::<Vec<_>>(), [0, 2]);
+    assert_eq!(*rendered.footprint, [7]);
     let [request] = &server.requests()[..] else { panic!("one render was expected") };
     assert_eq!((&*request.refs[0].name, &*request.refs[0].revision), ("values", "v"));
     assert_eq!(request.refs[0].repository.as_ref().unwrap().credentials.as_ref().unwrap().password, "word");

@@ -154,7 +154,7 @@ pub fn watch_applications(client: &Client, config: watch::Receiver<Arc<Config>>)
         |settings| Some(&settings.application_namespaces),
         move |namespace| {
             let resource = application_resource();
-            logging_failures(resource.to_string(), client.mirror(&resource, namespace, None))
+            logging_failures(resource.to_string(), client.mirror_by_versions(&resource, namespace))
         },
     )
 }

@@ -90,6 +90,11 @@ impl Client {
 }
 
 impl Watch {
+    /// For a reader to whom an object at a known version is never news, so that an early end needs no list.
+    pub(crate) fn trust_versions(&mut self) {
+        self.schema_can_change = false;
+    }
+
     /// Waits until the server has accepted the watch. An expired version shows only afterwards, as the first item.
     pub async fn established(&mut self) -> Result<(), Error> {
         std::future::poll_fn(|context| self.poll_established(context)).await
