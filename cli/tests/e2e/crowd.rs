@@ -11,24 +11,23 @@ fn a_crowd_converges_and_each_commit_costs_the_untouched_one_write() {
     let file = |folder: &String, value| (format!("{folder}/a.yaml"), config_map(folder, value).into());
     let first = w.commit(folders.iter().map(|folder| file(folder, "one")).collect());
     let apps: Vec<_> = folders.iter().map(|folder| w.auto_app(folder)).collect();
-    let all_clean_at = |commit: &str| {
+    let assert_writes = |since, commit: &str, expected: [usize; 2]| {
         apps.iter().for_each(|app| drop(app.until_clean_at(commit)));
-        w.assert_settled();
-    };
-    let writes = |since| {
-        let all = w.requests(since);
-        ["configmaps", "applications"].map(|resource| {
-            all.iter().filter(|it| it.is_write() && it.resource == resource && it.name.contains("app-")).count()
-        })
+        let writes = || {
+            let all = w.requests(since);
+            ["configmaps", "applications"].map(|resource| {
+                all.iter().filter(|it| it.is_write() && it.resource == resource && it.name.contains("app-")).count()
+            })
+        };
+        until("the audit log has caught up", || writes() >= expected);
+        assert_eq!(writes(), expected);
     };
     w.start();
-    all_clean_at(&first);
-    assert_eq!(writes(w.started), [APPS, 2 * APPS]);
+    assert_writes(w.started, &first, [APPS, 2 * APPS]);
 
     let mark = w.cluster.audit().mark();
-    all_clean_at(&w.commit(vec![file(&folders[7], "two")]));
+    assert_writes(mark, &w.commit(vec![file(&folders[7], "two")]), [1, APPS + 1]);
     assert_eq!(w.work.live(&config_map(&folders[7], ""))["data"]["key"], "two");
-    assert_eq!(writes(mark), [1, APPS + 1]);
 }
 
 #[test]
