@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -53,9 +54,13 @@ pub(crate) struct Gate(Mutex<Line>);
 
 struct Line {
     free: usize,
-    arrivals: u64,
-    waiting: BTreeMap<(Priority, u64), oneshot::Sender<Pass>>,
+    /// The second arrival tells apart two waits of the same work.
+    waiting: BTreeMap<(Priority, Arrival, Arrival), oneshot::Sender<Pass>>,
 }
+
+/// A place in every line. Work that has booked keeps it, so it waits only once for those who came before.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) struct Arrival(u64);
 
 /// Dropping it lets the next one through.
 pub(crate) struct Pass(Option<Arc<Gate>>);
@@ -64,6 +69,7 @@ pub(crate) struct Pass(Option<Arc<Gate>>);
 pub(crate) struct Booking {
     gate: Arc<Gate>,
     pass: Cell<Option<Pass>>,
+    arrival: Arrival,
 }
 
 impl Gate {
@@ -84,26 +90,30 @@ impl Gate {
     }
 
     fn new(free: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Line { free, arrivals: 0, waiting: BTreeMap::new() })))
+        Arc::new(Self(Mutex::new(Line { free, waiting: BTreeMap::new() })))
     }
 
-    /// The first of the gates with a long line. Never for urgent work, nor for work that has booked one of them already.
-    pub(crate) fn to_book<'a>(gates: &[&'a Arc<Self>], priority: Priority) -> Option<&'a Arc<Self>> {
-        let has_booked = BOOKING.try_with(|booking| gates.iter().any(|gate| Arc::ptr_eq(gate, &booking.gate)));
-        let may_book = priority != Priority::Urgent && has_booked != Ok(true);
-        gates.iter().copied().find(|gate| may_book && gate.0.lock().waiting.len() >= CROWD)
+    /// Whether its line is long. Never for urgent work, nor for work that has booked it already.
+    pub(crate) fn is_worth_booking(self: &Arc<Self>, priority: Priority) -> bool {
+        let has_booked = BOOKING.try_with(|booking| Arc::ptr_eq(self, &booking.gate)) == Ok(true);
+        priority != Priority::Urgent && !has_booked && self.0.lock().waiting.len() >= CROWD
     }
 
-    pub(crate) async fn book(self: &Arc<Self>, priority: Priority) -> Booking {
-        Booking { pass: Cell::new(Some(self.enter(priority).await)), gate: self.clone() }
+    pub(crate) async fn book(self: &Arc<Self>, priority: Priority, arrival: Arrival) -> Booking {
+        Booking { pass: Cell::new(Some(self.wait(priority, arrival).await)), gate: self.clone(), arrival }
     }
 
     pub(crate) async fn enter(self: &Arc<Self>, priority: Priority) -> Pass {
-        if let Ok(Some(pass)) =
-            BOOKING.try_with(|booking| Arc::ptr_eq(self, &booking.gate).then(|| booking.pass.take())?)
-        {
-            return pass;
+        let booked = |booking: &Booking| {
+            (Arc::ptr_eq(self, &booking.gate).then(|| booking.pass.take()).flatten(), booking.arrival)
+        };
+        match BOOKING.try_with(booked).unwrap_or_else(|_| (None, Arrival::now())) {
+            (Some(pass), _) => pass,
+            (None, arrival) => self.wait(priority, arrival).await,
         }
+    }
+
+    async fn wait(self: &Arc<Self>, priority: Priority, arrival: Arrival) -> Pass {
         let (sender, receiver) = oneshot::channel();
         {
             let mut line = self.0.lock();
@@ -111,11 +121,16 @@ impl Gate {
                 line.free -= 1;
                 return Pass(Some(self.clone()));
             }
-            line.arrivals += 1;
-            let place = (priority, line.arrivals);
-            line.waiting.insert(place, sender);
+            line.waiting.insert((priority, arrival, Arrival::now()), sender);
         }
         receiver.await.expect("the gate outlives those who wait at it")
+    }
+}
+
+impl Arrival {
+    pub(crate) fn now() -> Self {
+        static ARRIVALS: AtomicU64 = AtomicU64::new(0);
+        Self(ARRIVALS.fetch_add(1, Ordering::Relaxed))
     }
 }
 
@@ -164,7 +179,8 @@ impl StatusWrites {
     }
 
     pub(crate) async fn turn(&self, priority: Priority, last_failed: bool) -> impl Sized + use<> {
-        let first = if last_failed { Some(self.after_failure.enter(priority).await) } else { None };
+        // In order of arrival, or a few urgent writes that always hang would keep out one that has failed once.
+        let first = if last_failed { Some(self.after_failure.enter(Priority::Change).await) } else { None };
         (first, self.all.enter(priority).await)
     }
 }
@@ -261,7 +277,7 @@ mod tests {
         let gate = Gate::new(1);
         let held = gate.enter(Priority::Change).await;
         for _ in 0..CROWD {
-            assert!(Gate::to_book(&[&gate], Priority::Change).is_none());
+            assert!(!gate.is_worth_booking(Priority::Change));
             let gate = gate.clone();
             tokio::spawn(async move { std::mem::forget(gate.enter(Priority::Bookkeeping).await) });
             tokio::task::yield_now().await;
@@ -272,11 +288,10 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_long_line_is_booked_once_and_the_turn_is_there_at_the_gate() {
         let ((gate, held), calm) = (crowded_gate().await, Gate::new(1));
-        assert!(Gate::to_book(&[&calm, &gate], Priority::Urgent).is_none());
-        assert!(Arc::ptr_eq(Gate::to_book(&[&calm, &gate], Priority::Change).unwrap(), &gate));
-        let (booking, ()) = tokio::join!(biased; gate.book(Priority::Change), async { drop(held) });
+        assert!(gate.is_worth_booking(Priority::Change) && !gate.is_worth_booking(Priority::Urgent));
+        let (booking, ()) = tokio::join!(biased; gate.book(Priority::Change, Arrival::now()), async { drop(held) });
         let work = async {
-            assert!(Gate::to_book(&[&calm, &gate], Priority::Change).is_none());
+            assert!(!gate.is_worth_booking(Priority::Change));
             let _other = calm.enter(Priority::Change).await;
             assert_eq!(calm.0.lock().free, 0);
             let turn = gate.enter(Priority::Change).now_or_never();
@@ -287,14 +302,34 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_booked_turn_goes_to_the_next_if_its_work_is_held_up() {
-        let (gate, held) = crowded_gate().await;
-        let (booking, ()) = tokio::join!(biased; gate.book(Priority::Change), async { drop(held) });
-        let work = async {
-            tokio::time::sleep(BRIEF * 2).await;
-            gate.0.lock().waiting.len()
+    async fn work_that_is_held_up_loses_its_booked_turn_but_not_its_place() {
+        let (gate, order) = (Gate::new(1), Mutex::new(Vec::new()));
+        let booking = gate.book(Priority::Change, Arrival::now()).await;
+        let visit = async |name| {
+            let _pass = gate.enter(Priority::Change).await;
+            order.lock().push(name);
+            tokio::time::sleep(LONG).await;
         };
-        assert_eq!(booking.keep_for(pin!(work)).await, CROWD - 1);
+        let held_up = pin!(async {
+            tokio::time::sleep(BRIEF * 2).await;
+            visit("booked").await;
+        });
+        tokio::join!(biased; visit("next"), visit("last"), booking.keep_for(held_up));
+        assert_eq!(*order.lock(), ["next", "booked", "last"]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_that_has_failed_once_gets_past_urgent_ones_that_always_hang() {
+        let writes = StatusWrites::new();
+        let hang = async || loop {
+            let _turn = writes.turn(Priority::Urgent, true).await;
+            tokio::time::sleep(LONG).await;
+        };
+        tokio::select! {
+            biased;
+            _ = join_all((0..6).map(|_| hang())) => {}
+            turn = tokio::time::timeout(LONG * 10, writes.turn(Priority::Bookkeeping, true)) => assert!(turn.is_ok()),
+        }
     }
 
     #[tokio::test(start_paused = true)]

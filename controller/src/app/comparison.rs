@@ -15,7 +15,7 @@ use argosy_model::application::{Application, REFRESH_ANNOTATION};
 use argosy_model::operation::{Operation, Phase};
 use argosy_model::status::{HealthCode, ResourceStatus, SyncCode};
 
-use super::lobby::avoid_long_lines;
+use super::lobby::avoid_long_line;
 use super::scene::{Scene, writer};
 use super::target::{Look, Order, discover};
 use super::{App, Interrupt, now};
@@ -59,8 +59,7 @@ impl App {
         }
         let sources = app.spec.all_sources();
         if revisions.as_ref().is_ok_and(|revisions| !self.target.is_at(sources, revisions)) {
-            let gates = [&self.shard.sources.gate(sources), &self.shard.renders];
-            avoid_long_lines(&gates, self.priority(self.record.app()))?;
+            avoid_long_line(&self.shard.sources.gate(sources), self.priority_in_lobby())?;
         }
         let (desired, mut problems) = match self.desired(&scene, app, &revisions, requested.as_deref()).await {
             Ok(desired) => {
@@ -188,7 +187,8 @@ impl App {
             priority: self.priority(app),
         };
         let desired = self.target.load(&self.shard, scene, app, order).await;
-        let footprint = self.target.footprint().filter(|_| desired.is_ok());
+        // An older repo-server gives no marks.
+        let footprint = self.target.footprint().filter(|marks| desired.is_ok() && !marks.is_empty());
         self.following.iter().for_each(|(.., following)| following.set_footprint(footprint));
         desired
     }

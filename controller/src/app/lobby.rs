@@ -5,17 +5,27 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use super::{App, Interrupt};
-use crate::queue::{Booking, Gate, Priority};
+use crate::inbox::Cause;
+use crate::queue::{Arrival, Booking, Gate, Priority};
 
-/// Ends the pass if it would wait long at one of the gates that it is about to go through.
-pub(super) fn avoid_long_lines(gates: &[&Arc<Gate>], priority: Priority) -> Result<(), Interrupt> {
-    Gate::to_book(gates, priority).map_or(Ok(()), |gate| Err(Interrupt::Crowded(gate.clone(), priority)))
+/// Ends the pass if it would wait long at this gate.
+pub(super) fn avoid_long_line(gate: &Arc<Gate>, priority: Priority) -> Result<(), Interrupt> {
+    if gate.is_worth_booking(priority) { Err(Interrupt::Crowded(gate.clone(), priority)) } else { Ok(()) }
 }
 
 impl App {
-    /// Gives its place up, with `None`, for news that is more urgent than what it waits with.
-    pub(super) async fn book(&mut self, gate: &Arc<Gate>, priority: Priority) -> Option<Booking> {
-        let mut booking = pin!(gate.book(priority));
+    /// A commit elsewhere has a low priority only here, where news can raise it. A wait within a pass is deaf to that.
+    pub(super) fn priority_in_lobby(&self) -> Priority {
+        let is_elsewhere = self.causes.iter().all(|cause| matches!(cause, Cause::CommitElsewhere(_)));
+        match self.priority(self.record.app()) {
+            Priority::Change if is_elsewhere => Priority::Bookkeeping,
+            priority => priority,
+        }
+    }
+
+    /// Leaves the line, with `None`, for news that is more urgent than what it waits with.
+    pub(super) async fn book(&mut self, gate: &Arc<Gate>, priority: Priority, arrival: Arrival) -> Option<Booking> {
+        let mut booking = pin!(gate.book(priority, arrival));
         loop {
             self.record.shrink();
             tokio::select! {
@@ -23,7 +33,7 @@ impl App {
                 () = self.inbox.filled() => {}
             }
             self.gather();
-            if self.priority(self.record.app()) < priority {
+            if self.priority_in_lobby() < priority {
                 return None;
             }
         }

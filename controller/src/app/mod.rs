@@ -54,7 +54,7 @@ use crate::journal::refresh_span;
 use crate::membership::Fenced;
 use crate::metrics::{AppSeries, METRICS};
 use crate::pen::Pen;
-use crate::queue::{Gate, Priority};
+use crate::queue::{Arrival, Gate, Priority};
 use crate::shard::Shard;
 use crate::sources::Following;
 use crate::trouble::Trouble;
@@ -244,12 +244,13 @@ impl App {
     /// Makes passes until one gets through.
     async fn insist(&mut self) {
         let (mut backoff, mut conflicts, mut complained) = (CONTROL_RETRY, 0, false);
+        let arrival = Arrival::now();
         let mut outcome = Box::pin(self.pass()).await;
         while let Err(interrupt) = outcome {
             let mut booking = None;
             match &interrupt {
                 Interrupt::Again => {}
-                Interrupt::Crowded(gate, priority) => booking = self.book(gate, *priority).await,
+                Interrupt::Crowded(gate, priority) => booking = self.book(gate, *priority, arrival).await,
                 Interrupt::Fenced => self.pen.ready().await,
                 Interrupt::Stale if conflicts < CONFLICTS_AT_ONCE => conflicts += 1,
                 Interrupt::Stale => backoff.wait().await,
@@ -334,7 +335,6 @@ impl App {
         match self.causes.as_slice() {
             causes if is_awaited || causes.contains(&Cause::Requested) => Priority::Urgent,
             [Cause::Adopted] if app.status.sync.is_some() => Priority::Bookkeeping,
-            causes if causes.iter().all(|cause| matches!(cause, Cause::CommitElsewhere(_))) => Priority::Bookkeeping,
             _ => Priority::Change,
         }
     }

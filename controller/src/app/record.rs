@@ -10,7 +10,7 @@ use argosy_kubernetes::{Error, ErrorKind};
 use argosy_model::application::{AppKey, Application};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::lobby::avoid_long_lines;
+use super::lobby::avoid_long_line;
 use super::{App, CONTROL_RETRY, Interrupt, now};
 use crate::cluster::unreadable;
 use crate::queue::{Priority, in_turn};
@@ -93,13 +93,14 @@ impl App {
         let (shard, is_bookkeeping) = (self.shard.clone(), self.is_bookkeeping(app));
         let (gate, priority) = match is_bookkeeping {
             true => (&shard.bookkeeping, Priority::Bookkeeping),
-            false => (&shard.status_writes.all, self.priority(stored)),
+            false => (&shard.status_writes.all, self.priority(stored).min(Priority::Change)),
         };
         // Another pass would have to meet the trouble again, which may take a timeout.
         if !self.with_cluster.has_trouble() && !self.with_sources.has_trouble() {
-            avoid_long_lines(&[gate], priority)?;
+            avoid_long_line(gate, priority)?;
         }
-        let _paced = match is_bookkeeping {
+        // After a failure it has a slower line, and must not keep a turn here while it waits there.
+        let _paced = match is_bookkeeping && !self.last_write_failed {
             true => tokio::select! {
                 biased;
                 pass = gate.enter(priority) => Some(pass),
@@ -140,6 +141,7 @@ impl App {
         match error.kind() {
             ErrorKind::Conflict | ErrorKind::NotFound => Interrupt::Stale,
             ErrorKind::Invalid if self.reload().await.is_ok() && self.record.header.resource_version != version => {
+                self.last_write_failed = false;
                 Interrupt::Again
             }
             _ => Interrupt::Control(error),
