@@ -25,8 +25,8 @@ const TURNS_FOR_THE_SHARD: usize = 48;
 const LONG: Duration = Duration::from_secs(1);
 /// Most waits for a list are shorter, and not worth a place in the line.
 const BRIEF: Duration = Duration::from_millis(100);
-/// In a line this long, a turn is worth [booking](Gate::book).
-const CROWD: usize = 32;
+/// In a line this long, a turn is worth [booking](Gate::book). That saves some 20 KB, and costs part of a pass again.
+const CROWD: usize = 128;
 
 tokio::task_local! {
     static TURN: Turn;

@@ -2,7 +2,7 @@
 
 use crate::world::*;
 
-const APPS: usize = 120;
+const APPS: usize = 250;
 
 #[test]
 fn a_crowd_converges_and_each_commit_costs_the_untouched_one_write() {

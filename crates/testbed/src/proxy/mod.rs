@@ -89,8 +89,8 @@ impl Proxy {
         let identity = authority.server()?;
         #[expect(deprecated, reason = "ring is the workspace's provider")]
         let mut provider = ring::default_provider();
-        // As an API server prefers them. The library would make every client use P-384, which is far slower.
-        provider.kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1, ring::kx_group::SECP384R1];
+        // An API server takes this one. Given a choice, the library makes every client use P-384, which is far slower.
+        provider.kx_groups = vec![ring::kx_group::X25519];
         let mut tls = ServerConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
