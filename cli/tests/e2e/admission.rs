@@ -92,7 +92,10 @@ fn a_webhook_that_stamps_every_write_makes_no_difference() {
 #[test]
 fn no_secret_value_is_repeated_when_the_server_quotes_it() {
     let w = World::new();
-    let login = |password| secret("login", json!({"password": password}));
+    let login = |password: &str| {
+        let token = json!({"metadata": {"annotations": {"token": password.replace("sesame", "token")}}});
+        secret("login", json!({"password": password})).with(token)
+    };
     w.commit(files! {"web/a.yaml" => login("old-sesame")});
     w.start();
     let app = w.app("web");
@@ -100,7 +103,8 @@ fn no_secret_value_is_repeated_when_the_server_quotes_it() {
 
     let validation = json!({
         "expression": "!('password' in object.data)",
-        "messageExpression": "'too weak: ' + object.data.password + ' after ' + oldObject.data.password",
+        "messageExpression": "'too weak: ' + object.data.password + ' after ' + oldObject.data.password + ' with '
+            + object.metadata.annotations.token + ' after ' + oldObject.metadata.annotations.token",
     });
     let constraints = json!({"namespaceSelector": only_in(&w.work), "resourceRules": writes_to("secrets")});
     let policy = json!({"spec": {"matchConstraints": constraints, "validations": [validation]}});
@@ -127,7 +131,7 @@ fn no_secret_value_is_repeated_when_the_server_quotes_it() {
 
     told.extend(w.fleet.services().iter().map(|service| service.log()));
     told += &json!(w.cluster.list("v1", "Event", Some(&w.control.name)).unwrap()).to_string();
-    for value in ["old-sesame", "new-sesame", "73915528"] {
+    for value in ["old-sesame", "new-sesame", "old-token", "new-token", "73915528"] {
         assert!(!told.contains(value) && !told.contains(&BASE64_STANDARD.encode(value)), "{value} is in {told}");
     }
 }

@@ -13,10 +13,9 @@ const MASK: &str = "(withheld)";
 /// A shorter value is masked only as a whole word, or little would be left of the message.
 const TELLING_LENGTH: usize = 4;
 
-/// `message` without the values of these Secrets, in any spelling.
+/// `message` without the values of these Secrets and of their annotations, in any spelling.
 pub fn withhold<'a>(message: &str, secrets: impl IntoIterator<Item = &'a Value>) -> String {
-    let values = secrets.into_iter().flat_map(|secret| fields(&secret["data"]));
-    let mut spellings: Vec<_> = values.flat_map(|(_, value)| spellings(text(value))).collect();
+    let mut spellings: Vec<_> = secrets.into_iter().flat_map(values).flat_map(|value| spellings(&value)).collect();
     spellings.retain(|spelling| !spelling.is_empty() && message.contains(spelling.as_str()));
     spellings.sort_unstable_by_key(|spelling| Reverse(spelling.len()));
 
@@ -35,12 +34,21 @@ pub fn withhold<'a>(message: &str, secrets: impl IntoIterator<Item = &'a Value>)
     masked
 }
 
+/// Some tools keep tokens in annotations. Argo CD's own hold none, and their values are common words.
+fn values(secret: &Value) -> impl Iterator<Item = String> {
+    let data = fields(&secret["data"]).flat_map(|(_, value)| {
+        let decoded = BASE64_STANDARD.decode(text(value).replace(['\r', '\n'], "")).unwrap_or_default();
+        [text(value).to_owned(), String::from_utf8_lossy(&decoded).into_owned()]
+    });
+    let annotations =
+        fields(&secret["metadata"]["annotations"]).filter(|(name, _)| !name.starts_with("argocd.argoproj.io/"));
+    data.chain(annotations.map(|(_, value)| text(value).to_owned()))
+}
+
 /// Line by line, since a quotation escapes the breaks and may be cut short.
-fn spellings(encoded: &str) -> Vec<String> {
-    let decoded = BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).unwrap_or_default();
-    let plain = String::from_utf8_lossy(&decoded);
+fn spellings(value: &str) -> Vec<String> {
     let escaped = |line: &str| line.replace('\\', "\\\\").replace('"', "\\\"").replace('\t', "\\t");
-    encoded.lines().chain(plain.lines()).map(str::trim).flat_map(|line| [line.to_owned(), escaped(line)]).collect()
+    value.lines().map(str::trim).flat_map(|line| [line.to_owned(), escaped(line)]).collect()
 }
 
 #[cfg(test)]
@@ -59,5 +67,11 @@ mod tests {
         ] {
             assert_eq!(withhold(message, [&json!({"data": {"key": BASE64_STANDARD.encode(value)}})]), expected);
         }
+    }
+
+    #[test]
+    fn annotations_go_too_but_for_argo_cds() {
+        let secret = json!({"metadata": {"annotations": {"token": "hunter2", "argocd.argoproj.io/sync-wave": "1"}}});
+        assert_eq!(withhold("1 error: token is hunter2", [&secret]), "1 error: token is (withheld)");
     }
 }
