@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{io::AsyncReadExt, process::Command, time::Instant};
 
-use super::{Credential, unusable};
+use super::{Credential, time_until, unusable};
 use crate::Error;
 
 const DEFAULT_API_VERSION: &str = "client.authentication.k8s.io/v1beta1";
@@ -59,10 +59,10 @@ impl Exec {
         if !token.is_empty() {
             credential = credential.with_token(&token)?;
         }
-        credential.renew_at = status.expiration_timestamp.and_then(|expiry| {
-            let left = Duration::try_from(jiff::Timestamp::now().duration_until(expiry)).unwrap_or_default();
-            Instant::now().checked_add(left.saturating_sub(MARGIN).max(SHORTEST_USE))
-        });
+        let left = status.expiration_timestamp.map(time_until);
+        credential.expires_at = left.and_then(|left| Instant::now().checked_add(left));
+        credential.renew_at =
+            left.and_then(|left| Instant::now().checked_add(left.saturating_sub(MARGIN).max(SHORTEST_USE)));
         Ok(credential)
     }
 

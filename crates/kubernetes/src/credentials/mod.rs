@@ -39,6 +39,7 @@ pub(crate) struct Credential {
     pub(crate) authorization: Option<HeaderValue>,
     pub(crate) identity: Option<Arc<CertifiedKey>>,
     renew_at: Option<Instant>,
+    expires_at: Option<Instant>,
 }
 
 impl Credential {
@@ -76,6 +77,16 @@ impl Credential {
         }
         Ok(Self { identity: Some(Arc::new(identity)), ..self })
     }
+
+    /// For after a failed renewal: itself, if it will last until the next try.
+    fn prolonged(&self) -> Option<Self> {
+        let next_try = Instant::now() + RENEWAL_PAUSE;
+        (self.expires_at? > next_try).then(|| Self { renew_at: Some(next_try), ..self.clone() })
+    }
+}
+
+fn time_until(expiry: jiff::Timestamp) -> Duration {
+    jiff::Timestamp::now().duration_until(expiry).try_into().unwrap_or_default()
 }
 
 fn unusable(message: impl Into<String>) -> Error {
@@ -139,8 +150,8 @@ impl Credentials {
 
     pub(crate) fn current(&self) -> impl Future<Output = Outcome> + Send + use<> {
         let mut latest = self.latest.lock();
-        latest.take_if(|renewal| renewal.is_due());
-        latest.get_or_insert_with(|| self.renew(false)).outcome.clone().map(|(outcome, _)| outcome)
+        let old = latest.take_if(|renewal| renewal.is_due()).and_then(|due| due.outcome.now_or_never()?.0.ok());
+        latest.get_or_insert_with(|| self.renew(false, old)).outcome.clone().map(|(outcome, _)| outcome)
     }
 
     /// Notes that the server refused `refused`, and tells whether another try may have a different one.
@@ -156,15 +167,19 @@ impl Credentials {
             if renewal.after_refusal && at.elapsed() < RENEWAL_PAUSE {
                 return false;
             }
-            *latest = Some(self.renew(true));
+            *latest = Some(self.renew(true, None));
         }
         true
     }
 
     /// In a task, so that a slow program gets to finish though the request that started it has given up.
-    fn renew(&self, after_refusal: bool) -> Renewal {
+    fn renew(&self, after_refusal: bool, old: Option<Arc<Credential>>) -> Renewal {
         let sources = self.sources.clone();
-        let task = tokio::spawn(async move { (sources.fetch(after_refusal).await.map(Arc::new), Instant::now()) });
+        let task = tokio::spawn(async move {
+            let fetched = sources.fetch(after_refusal).await;
+            let outcome = fetched.or_else(|error| old.and_then(|old| old.prolonged()).ok_or(error));
+            (outcome.map(Arc::new), Instant::now())
+        });
         let stopped = |_| (Err(Error::unreachable("the process is stopping")), Instant::now());
         Renewal { outcome: task.map(move |ended| ended.unwrap_or_else(stopped)).boxed().shared(), after_refusal }
     }

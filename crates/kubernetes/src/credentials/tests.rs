@@ -45,6 +45,26 @@ async fn requests_share_one_run_until_it_expires() {
 }
 
 #[tokio::test]
+async fn a_failed_renewal_keeps_the_old_token_until_it_expires_or_is_refused() {
+    for is_refused in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        let expiry = jiff::Timestamp::now() + Duration::from_secs(600);
+        let status = format!(r#"{{"status":{{"token":"only","expirationTimestamp":"{expiry}"}}}}"#);
+        let credentials = shell(&format!(r#"mkdir "$RUNS" && echo '{status}'"#), folder.path());
+        let first = credentials.current().await.unwrap();
+        pass(first.renew_at.unwrap() - Instant::now()).await;
+        let kept = credentials.current().await.unwrap();
+        assert!(kept.authorization == first.authorization && kept.renew_at > first.renew_at);
+
+        match is_refused {
+            true => assert!(credentials.replace(&kept)),
+            false => pass(first.expires_at.unwrap() - Instant::now()).await,
+        }
+        assert!(credentials.current().await.err().unwrap().to_string().contains("exit status"));
+    }
+}
+
+#[tokio::test]
 async fn refusals_renew_but_not_in_a_loop() {
     let folder = tempfile::tempdir().unwrap();
     let credentials = counting("", folder.path());

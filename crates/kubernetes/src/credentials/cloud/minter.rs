@@ -13,7 +13,7 @@ use tokio::{
 use super::{Answer, Token};
 use crate::{
     Error,
-    credentials::{Credential, unusable},
+    credentials::{Credential, time_until, unusable},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -66,9 +66,14 @@ impl Minter {
         .map_err(|error| Error::unreachable(format!("the process that asks {cloud} failed: {}", error.kind())))?;
 
         let Token { text, expiry } = answer.map_err(|cause| unusable(format!("no token from {cloud}: {cause}")))?;
-        let left = expiry.map(|expiry| jiff::Timestamp::now().duration_until(expiry).try_into().unwrap_or_default());
+        let left = expiry.map(time_until);
         *kept = left.is_none().then_some(child);
-        Ok(Credential { renew_at: Instant::now().checked_add(time_of_use(left)), ..base.with_token(&text)? })
+        let expires_at = left.and_then(|left| Instant::now().checked_add(left));
+        Ok(Credential {
+            renew_at: Instant::now().checked_add(time_of_use(left)),
+            expires_at,
+            ..base.with_token(&text)?
+        })
     }
 
     fn start(&self) -> io::Result<Child> {
