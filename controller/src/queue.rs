@@ -179,9 +179,13 @@ impl StatusWrites {
     }
 
     pub(crate) async fn turn(&self, priority: Priority, last_failed: bool) -> impl Sized + use<> {
+        if !last_failed {
+            return (None, self.all.enter(priority).await);
+        }
         // In order of arrival, or a few urgent writes that always hang would keep out one that has failed once.
-        let first = if last_failed { Some(self.after_failure.enter(Priority::Change).await) } else { None };
-        (first, self.all.enter(priority).await)
+        let first = self.after_failure.enter(Priority::Change).await;
+        // Whatever it is itself, urgent writes may be waiting for the turn that it now holds.
+        (Some(first), self.all.enter(Priority::Urgent).await)
     }
 }
 
@@ -329,6 +333,24 @@ mod tests {
             biased;
             _ = join_all((0..6).map(|_| hang())) => {}
             turn = tokio::time::timeout(LONG * 10, writes.turn(Priority::Bookkeeping, true)) => assert!(turn.is_ok()),
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn failed_bookkeeping_does_not_keep_an_urgent_retry_waiting_for_the_end_of_a_rollout() {
+        let writes = StatusWrites::new();
+        let write = async |priority, last_failed| {
+            let _turn = writes.turn(priority, last_failed).await;
+            tokio::time::sleep(LONG).await;
+        };
+        let rollout = async || loop {
+            write(Priority::Change, false).await;
+        };
+        let retries = [Priority::Bookkeeping, Priority::Bookkeeping, Priority::Urgent];
+        tokio::select! {
+            biased;
+            _ = join_all((0..20).map(|_| rollout())) => {}
+            done = tokio::time::timeout(LONG * 10, join_all(retries.map(|it| write(it, true)))) => assert!(done.is_ok()),
         }
     }
 
