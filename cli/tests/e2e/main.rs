@@ -46,6 +46,7 @@ mod resuming;
 mod retries;
 mod services;
 mod sets;
+mod slow_writes;
 mod sources;
 mod sync_options;
 mod takeover;

@@ -4,6 +4,9 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
+use super::news::alarm;
 use super::{App, Interrupt};
 use crate::inbox::Cause;
 use crate::queue::{Arrival, Booking, Gate, Priority};
@@ -11,6 +14,24 @@ use crate::queue::{Arrival, Booking, Gate, Priority};
 /// Ends the pass if it would wait long at this gate.
 pub(super) fn avoid_long_line(gate: &Arc<Gate>, priority: Priority) -> Result<(), Interrupt> {
     if gate.is_worth_booking(priority) { Err(Interrupt::Crowded(gate.clone(), priority)) } else { Ok(()) }
+}
+
+/// What an application keeps from one wait to the next, until a pass gets through.
+pub(super) struct Place {
+    arrival: Arrival,
+    /// The timer that was running. A pass takes it, and one that is ended has not set it again.
+    due: Option<Instant>,
+}
+
+impl Place {
+    pub(super) fn new(due: Option<Instant>) -> Self {
+        Self { arrival: Arrival::now(), due: due.filter(|due| *due > Instant::now()) }
+    }
+
+    /// Goes to the end of every line, or a write that always fails would always be first.
+    pub(super) fn give_up(&mut self) {
+        self.arrival = Arrival::now();
+    }
 }
 
 impl App {
@@ -24,13 +45,18 @@ impl App {
     }
 
     /// Leaves the line, with `None`, for news that is more urgent than what it waits with.
-    pub(super) async fn book(&mut self, gate: &Arc<Gate>, priority: Priority, arrival: Arrival) -> Option<Booking> {
-        let mut booking = pin!(gate.book(priority, arrival));
+    pub(super) async fn book(&mut self, gate: &Arc<Gate>, priority: Priority, place: &mut Place) -> Option<Booking> {
+        let mut booking = pin!(gate.book(priority, place.arrival));
         loop {
             self.record.shrink();
             tokio::select! {
                 booking = &mut booking => return Some(booking),
                 () = self.inbox.filled() => {}
+                Ok(()) = self.configs.changed() => if !self.notice_config() { continue },
+                () = alarm(place.due) => {
+                    place.due = None;
+                    Cause::Timer.join(&mut self.causes);
+                }
             }
             self.gather();
             if self.priority_in_lobby() < priority {

@@ -35,6 +35,7 @@ use damper::Damper;
 pub(crate) use executor::{Executor, let_go};
 use futures::FutureExt;
 use jiff::Timestamp;
+use lobby::Place;
 use operation::Run;
 use orphans::Orphans;
 use patience::Patience;
@@ -54,7 +55,7 @@ use crate::journal::refresh_span;
 use crate::membership::Fenced;
 use crate::metrics::{AppSeries, METRICS};
 use crate::pen::Pen;
-use crate::queue::{Arrival, Gate, Priority};
+use crate::queue::{Gate, Priority};
 use crate::shard::Shard;
 use crate::sources::Following;
 use crate::trouble::Trouble;
@@ -244,13 +245,13 @@ impl App {
     /// Makes passes until one gets through.
     async fn insist(&mut self) {
         let (mut backoff, mut conflicts, mut complained) = (CONTROL_RETRY, 0, false);
-        let arrival = Arrival::now();
+        let mut place = Place::new(self.due);
         let mut outcome = Box::pin(self.pass()).await;
         while let Err(interrupt) = outcome {
             let mut booking = None;
             match &interrupt {
                 Interrupt::Again => {}
-                Interrupt::Crowded(gate, priority) => booking = self.book(gate, *priority, arrival).await,
+                Interrupt::Crowded(gate, priority) => booking = self.book(gate, *priority, &mut place).await,
                 Interrupt::Fenced => self.pen.ready().await,
                 Interrupt::Stale if conflicts < CONFLICTS_AT_ONCE => conflicts += 1,
                 Interrupt::Stale => backoff.wait().await,
@@ -259,6 +260,7 @@ impl App {
                         tracing::warn!(%error, "cannot write the Application; trying again");
                     }
                     backoff.wait().await;
+                    place.give_up();
                 }
             }
             outcome = async {

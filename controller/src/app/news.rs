@@ -32,17 +32,11 @@ impl App {
                 return;
             }
             self.record.shrink();
-            let alarm = async {
-                match held_until.into_iter().chain(self.due).min() {
-                    Some(time) => sleep_until(time).await,
-                    None => pending().await,
-                }
-            };
             tokio::select! {
                 () = self.inbox.filled() => {}
                 Ok(()) = self.configs.changed() => {}
                 () = self.frame.knocked() => self.show(),
-                () = alarm => {}
+                () = alarm(held_until.into_iter().chain(self.due).min()) => {}
             }
         }
     }
@@ -76,7 +70,7 @@ impl App {
         self.series.show(self.record.app(), &self.cluster_key);
     }
 
-    fn notice_config(&mut self) -> bool {
+    pub(super) fn notice_config(&mut self) -> bool {
         let new = self.configs.borrow_and_update().clone();
         let old = std::mem::replace(&mut self.config, new.clone());
         if Arc::ptr_eq(&old, &new) {
@@ -105,6 +99,13 @@ impl App {
             if before == after { Cause::Settings } else { Cause::Connection }.join(&mut self.causes);
         }
         matters
+    }
+}
+
+pub(super) async fn alarm(time: Option<Instant>) {
+    match time {
+        Some(time) => sleep_until(time).await,
+        None => pending().await,
     }
 }
 
