@@ -214,7 +214,7 @@ impl Renderer {
         if uses_capabilities && request.capabilities.is_none() {
             return Ok(Outcome::CapabilitiesNeeded);
         }
-        let recipe = Arc::new(recipe);
+        let mut recipe = Arc::new(recipe);
         let manifests = match (self.make(recipe.clone(), request).await, &*recipe) {
             // Kustomize may have missed a file that the trace did not foresee. Helm reads nothing but its chart.
             (Err(failure), Recipe::Script(script))
@@ -222,7 +222,8 @@ impl Renderer {
             {
                 let mut script = script.clone();
                 script.take_whole_trees();
-                self.make(Arc::new(Recipe::Script(script)), request).await?
+                recipe = Arc::new(Recipe::Script(script));
+                self.make(recipe.clone(), request).await?
             }
             (made, _) => made?,
         };

@@ -5,7 +5,7 @@ use super::*;
 use crate::tree::changed_paths;
 
 impl Bench {
-    async fn changes_since(&self, commit: &str) -> Vec<u32> {
+    pub(super) async fn changes_since(&self, commit: &str) -> Vec<u32> {
         let target = Target { revision: self.git("rev-parse HEAD"), changes_since: commit.into(), ..Target::default() };
         let request = ResolveRequest { repository: Some(self.repository()), targets: vec![target], max_age_ms: 0 };
         let mut response = RepoServer::resolve(&self.renderer, Request::new(request)).await.unwrap().into_inner();
@@ -14,7 +14,7 @@ impl Bench {
         resolution.changes
     }
 
-    async fn footprint(&self, source: Value) -> Vec<u32> {
+    pub(super) async fn footprint(&self, source: Value) -> Vec<u32> {
         match self.parts(self.request(source)).await.remove(0) {
             Part::Summary(summary) => summary.footprint,
             _ => panic!("it does not render"),

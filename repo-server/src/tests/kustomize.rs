@@ -95,6 +95,10 @@ async fn a_file_that_the_trace_misses_is_found_in_the_whole_tree() {
         bench.commit(patch(value));
         assert_eq!(output(&bench.render(json!({})).await), value);
     }
+
+    let (before, footprint) = (bench.git("rev-parse HEAD"), bench.footprint(json!({})).await);
+    bench.commit(patch("three"));
+    assert!(bench.changes_since(&before).await.iter().any(|mark| footprint.contains(mark)));
 }
 
 #[tokio::test]
