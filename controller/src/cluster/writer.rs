@@ -114,7 +114,7 @@ impl Writer<'_> {
             }
             Action::Write(write) => Outcome::Failed(self.explain_write(&error, write).await),
             Action::Delete(target, _) | Action::Release(target) => {
-                Outcome::Failed(self.explain(error.to_string(), &target.key, &target.version).await)
+                Outcome::Failed(self.explain(&error, &target.key, &target.version, None).await)
             }
         }))
     }
@@ -122,14 +122,17 @@ impl Writer<'_> {
     async fn explain_write(&self, error: &Error, write: &Write) -> String {
         let manifest = &write.manifest;
         let wanted = manifest.key.is_secret().then(|| manifest.body());
-        self.explain(secrecy::withhold(&error.to_string(), &wanted), &manifest.key, &manifest.version).await
+        self.explain(error, &manifest.key, &manifest.version, wanted).await
     }
 
-    /// An admission rule sees the stored Secret too.
-    async fn explain(&self, message: String, key: &ResourceKey, version: &str) -> String {
-        let Some(feed) = self.view.feed(key, version).filter(|_| key.is_secret()) else { return message };
-        match self.view.fetch(feed, key).await {
-            Ok(live) => secrecy::withhold(&message, &live),
+    /// An admission rule sees the stored Secret too. Both go in one step, or one's mask could split the other's value.
+    async fn explain(&self, error: &Error, key: &ResourceKey, version: &str, wanted: Option<Value>) -> String {
+        let live = match self.view.feed(key, version).filter(|_| key.is_secret()) {
+            Some(feed) => self.view.fetch(feed, key).await,
+            None => Ok(None),
+        };
+        match live {
+            Ok(live) => secrecy::withhold(&error.to_string(), wanted.iter().chain(&live)),
             Err(_) => "the server refused, in words that may quote the Secret".to_owned(),
         }
     }

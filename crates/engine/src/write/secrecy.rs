@@ -34,14 +34,16 @@ pub fn withhold<'a>(message: &str, secrets: impl IntoIterator<Item = &'a Value>)
     masked
 }
 
-/// Some tools keep tokens in annotations. Argo CD's own hold none, and their values are common words.
+/// Some tools keep tokens in annotations. Argo CD's own hold none, nor is a part of the Secret's name one.
 fn values(secret: &Value) -> impl Iterator<Item = String> {
     let data = fields(&secret["data"]).flat_map(|(_, value)| {
         let decoded = BASE64_STANDARD.decode(text(value).replace(['\r', '\n'], "")).unwrap_or_default();
         [text(value).to_owned(), String::from_utf8_lossy(&decoded).into_owned()]
     });
-    let annotations =
-        fields(&secret["metadata"]["annotations"]).filter(|(name, _)| !name.starts_with("argocd.argoproj.io/"));
+    let metadata = &secret["metadata"];
+    let is_public = |value: &str| text(&metadata["name"]).contains(value) || text(&metadata["namespace"]) == value;
+    let annotations = fields(&metadata["annotations"])
+        .filter(move |(name, value)| !name.starts_with("argocd.argoproj.io/") && !is_public(text(value)));
     data.chain(annotations.map(|(_, value)| text(value).to_owned()))
 }
 
@@ -70,8 +72,10 @@ mod tests {
     }
 
     #[test]
-    fn annotations_go_too_but_for_argo_cds() {
-        let secret = json!({"metadata": {"annotations": {"token": "hunter2", "argocd.argoproj.io/sync-wave": "1"}}});
-        assert_eq!(withhold("1 error: token is hunter2", [&secret]), "1 error: token is (withheld)");
+    fn annotations_go_too_but_for_argo_cds_and_those_that_name_the_secret() {
+        let annotations =
+            json!({"token": "hunter2", "argocd.argoproj.io/sync-wave": "1", "app": "shop", "env": "prod"});
+        let secret = json!({"metadata": {"name": "shop-tls", "namespace": "prod", "annotations": annotations}});
+        assert_eq!(withhold("1 error in prod/shop-tls: hunter2", [&secret]), "1 error in prod/shop-tls: (withheld)");
     }
 }
