@@ -32,6 +32,8 @@ use crate::{Error, ErrorKind};
 /// How long a failure to renew stands, and how long a replacement for a refused credential is kept whatever the
 /// server says. Without it, each request to a broken cluster would start a program.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(3);
+/// How long requests wait for a renewal while the old credential would do.
+const RENEWAL_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, Default)]
@@ -78,10 +80,8 @@ impl Credential {
         Ok(Self { identity: Some(Arc::new(identity)), ..self })
     }
 
-    /// For after a failed renewal: itself, if it will last until the next try.
-    fn prolonged(&self) -> Option<Self> {
-        let next_try = Instant::now() + RENEWAL_PAUSE;
-        (self.expires_at? > next_try).then(|| Self { renew_at: Some(next_try), ..self.clone() })
+    fn has_time_left(&self) -> bool {
+        self.expires_at.is_some_and(|at| at > Instant::now() + RENEWAL_PAUSE)
     }
 }
 
@@ -116,9 +116,13 @@ impl Sources {
 type Outcome = Result<Arc<Credential>, Error>;
 
 /// One renewal, which all requests share. It ends with its outcome and its time.
+#[derive(Clone)]
 struct Renewal {
     outcome: Shared<BoxFuture<'static, (Outcome, Instant)>>,
     after_refusal: bool,
+    started: Instant,
+    /// Serves if the renewal is slow or fails.
+    old: Option<Arc<Credential>>,
 }
 
 pub(crate) struct Credentials {
@@ -150,8 +154,9 @@ impl Credentials {
 
     pub(crate) fn current(&self) -> impl Future<Output = Outcome> + Send + use<> {
         let mut latest = self.latest.lock();
-        let old = latest.take_if(|renewal| renewal.is_due()).and_then(|due| due.outcome.now_or_never()?.0.ok());
-        latest.get_or_insert_with(|| self.renew(false, old)).outcome.clone().map(|(outcome, _)| outcome)
+        let old =
+            latest.take_if(|renewal| renewal.is_due()).and_then(|due| due.outcome.now_or_never()?.0.ok().or(due.old));
+        latest.get_or_insert_with(|| self.renew(false, old.filter(|old| old.has_time_left()))).clone().credential()
     }
 
     /// Notes that the server refused `refused`, and tells whether another try may have a different one.
@@ -160,8 +165,9 @@ impl Credentials {
             return false;
         }
         let mut latest = self.latest.lock();
-        if let Some(renewal) = &*latest
-            && let Some((Ok(current), at)) = renewal.outcome.peek()
+        let Some(renewal) = &mut *latest else { return true };
+        renewal.old.take_if(|old| Arc::ptr_eq(old, refused));
+        if let Some((Ok(current), at)) = renewal.outcome.peek()
             && Arc::ptr_eq(current, refused)
         {
             if renewal.after_refusal && at.elapsed() < RENEWAL_PAUSE {
@@ -174,18 +180,31 @@ impl Credentials {
 
     /// In a task, so that a slow program gets to finish though the request that started it has given up.
     fn renew(&self, after_refusal: bool, old: Option<Arc<Credential>>) -> Renewal {
-        let sources = self.sources.clone();
+        let (sources, is_early) = (self.sources.clone(), old.is_some());
         let task = tokio::spawn(async move {
-            let fetched = sources.fetch(after_refusal).await;
-            let outcome = fetched.or_else(|error| old.and_then(|old| old.prolonged()).ok_or(error));
+            let outcome = sources.fetch(after_refusal).await;
+            if is_early && let Err(error) = &outcome {
+                tracing::warn!(%error, "cannot renew a cluster's credential; the old one serves until it expires");
+            }
             (outcome.map(Arc::new), Instant::now())
         });
         let stopped = |_| (Err(Error::unreachable("the process is stopping")), Instant::now());
-        Renewal { outcome: task.map(move |ended| ended.unwrap_or_else(stopped)).boxed().shared(), after_refusal }
+        let outcome = task.map(move |ended| ended.unwrap_or_else(stopped)).boxed().shared();
+        Renewal { outcome, after_refusal, started: Instant::now(), old }
     }
 }
 
 impl Renewal {
+    async fn credential(self) -> Outcome {
+        if let Some(old) = self.old {
+            let renewed = tokio::time::timeout_at(self.started + RENEWAL_PATIENCE, self.outcome.clone()).await;
+            if !matches!(renewed, Ok((Ok(_), _))) && old.has_time_left() {
+                return Ok(old);
+            }
+        }
+        self.outcome.await.0
+    }
+
     fn is_due(&self) -> bool {
         // Polled, not peeked at: the task may have ended long ago with nobody waiting.
         match self.outcome.clone().now_or_never() {

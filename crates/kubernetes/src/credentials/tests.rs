@@ -45,22 +45,33 @@ async fn requests_share_one_run_until_it_expires() {
 }
 
 #[tokio::test]
-async fn a_failed_renewal_keeps_the_old_token_until_it_expires_or_is_refused() {
-    for is_refused in [false, true] {
-        let folder = tempfile::tempdir().unwrap();
-        let expiry = jiff::Timestamp::now() + Duration::from_secs(600);
-        let status = format!(r#"{{"status":{{"token":"only","expirationTimestamp":"{expiry}"}}}}"#);
-        let credentials = shell(&format!(r#"mkdir "$RUNS" && echo '{status}'"#), folder.path());
-        let first = credentials.current().await.unwrap();
-        pass(first.renew_at.unwrap() - Instant::now()).await;
-        let kept = credentials.current().await.unwrap();
-        assert!(kept.authorization == first.authorization && kept.renew_at > first.renew_at);
+async fn the_old_token_outlasts_a_bad_renewal_until_it_expires_or_is_refused() {
+    for (later_runs, cause) in [("exit 1", "exit status"), ("exec sleep 600", "did not end")] {
+        for is_refused in [false, true] {
+            let folder = tempfile::tempdir().unwrap();
+            let expiry = jiff::Timestamp::now() + Duration::from_secs(600);
+            let status = format!(r#"{{"status":{{"token":"only","expirationTimestamp":"{expiry}"}}}}"#);
+            let credentials = shell(&format!(r#"mkdir "$RUNS" || {later_runs}; echo '{status}'"#), folder.path());
+            let first = credentials.current().await.unwrap();
+            pass(first.renew_at.unwrap() - Instant::now()).await;
+            let hangs = later_runs.contains("sleep");
+            if hangs {
+                tokio::time::pause();
+            }
+            for _ in 0..2 {
+                assert!(Arc::ptr_eq(&credentials.current().await.unwrap(), &first));
+            }
 
-        match is_refused {
-            true => assert!(credentials.replace(&kept)),
-            false => pass(first.expires_at.unwrap() - Instant::now()).await,
+            match is_refused {
+                true => assert!(credentials.replace(&first)),
+                false if hangs => tokio::time::sleep_until(first.expires_at.unwrap()).await,
+                false => pass(first.expires_at.unwrap() - Instant::now()).await,
+            }
+            assert!(credentials.current().await.err().unwrap().to_string().contains(cause));
+            if hangs {
+                tokio::time::resume();
+            }
         }
-        assert!(credentials.current().await.err().unwrap().to_string().contains("exit status"));
     }
 }
 
