@@ -1,7 +1,6 @@
 //! A control cluster that is slow to store what a shard writes to Applications.
 
 use std::net::TcpListener;
-use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -38,30 +37,65 @@ fn intercept(w: &World, client_config: Value, condition: &str, probe: &App) {
     until("the webhook is in force", || w.cluster.dry_run(&probe).is_err_and(is_refused));
 }
 
-#[test]
-fn a_requested_refresh_gets_past_a_crowd_whose_writes_hang() {
-    const APPS: usize = 200;
-    let w = World::new();
-    let first = w.commit(files! {"empty/README.md" => "One"});
-    let named = |number| json!({"metadata": {"name": format!("{}-{number}", w.id)}});
-    let apps: Vec<_> = (0..APPS).map(|number| w.app_with("empty", named(number))).collect();
-    w.start();
-    apps.iter().for_each(|app| drop(app.until_clean_at(&first)));
+/// Enough applications for the last to wait outside of their passes.
+fn crowd(w: &World) -> Vec<App> {
+    (0..200).map(|number| w.app_with("empty", json!({"metadata": {"name": format!("{}-{number}", w.id)}}))).collect()
+}
 
+/// Commits something that no application reads, and has their writes hang unless a person or a sync is behind them.
+fn jam(w: &World, probe: &App) -> (String, TcpListener) {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let unrequested = "!('argocd.argoproj.io/refresh' in oldObject.metadata.?annotations.orValue({}))";
-    intercept(&w, json!({"url": format!("https://{}", silent.local_addr().unwrap())}), unrequested, &apps[0]);
+    let routine = "!('argocd.argoproj.io/refresh' in oldObject.metadata.?annotations.orValue({}))
+        && !has(object.operation) && !has(oldObject.operation)";
+    intercept(w, json!({"url": format!("https://{}", silent.local_addr().unwrap())}), routine, probe);
     let lookups = || {
         let samples = w.fleet.repo_servers()[0].samples("argosy_render_cache_lookups_total").unwrap();
         samples.iter().map(|sample| sample.value).sum::<f64>()
     };
-    let before = lookups();
-    let second = w.commit(files! {"README.md" => "Two"});
-    until("all have their manifests, and only the write is left", || lookups() - before >= APPS as f64);
+    let expected = lookups() + w.apps().len() as f64;
+    let commit = w.commit(files! {"README.md" => "Two"});
+    until("all have their manifests, and only the write is left", || lookups() >= expected);
+    (commit, silent)
+}
+
+/// A sync window that is in force now and ends `seconds` from now, with its end.
+fn brief_window(kind: &str, seconds: i64) -> (Value, Timestamp) {
+    let now = Timestamp::now().as_second();
+    let schedule = Timestamp::from_second(now).unwrap().strftime("%-M %-H * * *").to_string();
+    let duration = format!("{}s", now % 60 + seconds);
+    let window = json!({"kind": kind, "schedule": schedule, "duration": duration, "applications": ["*"]});
+    (json!({"syncWindows": [window]}), Timestamp::from_second(now + seconds).unwrap())
+}
+
+#[test]
+fn a_requested_refresh_gets_past_a_crowd_whose_writes_hang() {
+    let w = World::new();
+    let first = w.commit(files! {"empty/README.md" => "One"});
+    let apps = crowd(&w);
+    w.start();
+    apps.iter().for_each(|app| drop(app.until_clean_at(&first)));
+    let (second, _silent) = jam(&w, &apps[0]);
 
     let chosen = || apps.iter().step_by(5);
     chosen().for_each(|app| app.edit(json!({}).argo("refresh", "normal")));
     chosen().for_each(|app| drop(app.until_clean_at(&second)));
+    assert_eq!(apps[1].status()["sync"]["revision"], first);
+}
+
+#[test]
+fn a_changed_project_and_the_end_of_its_window_reach_an_application_in_a_crowd() {
+    let w = World::new();
+    let first = w.commit(files! {"empty/README.md" => "One", "web/a.yaml" => config_map("a", "")});
+    w.project("guarded", brief_window("deny", 3600).0);
+    let apps = crowd(&w);
+    let web = w.app_with("web", json!({"spec": {"project": "guarded", "syncPolicy": {"automated": {}}}}));
+    w.start();
+    apps.iter().for_each(|app| drop(app.until_clean_at(&first)));
+    web.until_sync("OutOfSync");
+    let _jam = jam(&w, &apps[0]);
+
+    w.project("guarded", brief_window("deny", 5).0);
+    until("it has synced", || w.work.has(&config_map("a", "")));
     assert_eq!(apps[1].status()["sync"]["revision"], first);
 }
 
@@ -83,18 +117,15 @@ fn a_window_that_closes_while_the_start_of_a_sync_is_stored_holds_it() {
     let bundle = BASE64_STANDARD.encode(std::fs::read(certificate).unwrap());
     intercept(&w, json!({"url": mock.url, "caBundle": bundle}), "has(object.operation)", &app);
 
-    let opening = Timestamp::now().as_second() / 60 * 60;
-    let length = Timestamp::now().as_second() - opening + 5;
-    let opening = Timestamp::from_second(opening).unwrap();
-    closing.set(opening + Duration::from_secs(length.unsigned_abs())).unwrap();
-    let schedule = opening.strftime("%-M %-H * * *").to_string();
-    let window =
-        json!({"kind": "allow", "schedule": schedule, "duration": format!("{length}s"), "applications": ["*"]});
-    w.project("default", json!({"syncWindows": [window]}));
+    let (project, end) = brief_window("allow", 15);
+    closing.set(end).unwrap();
+    w.project("default", project);
     app.refresh();
     app.start_operation(json!({}));
     app.until_operation_says("sync window");
     assert!(!w.work.has(&config_map("a", "")));
+    let start = &mock.calls()[0].body["request"]["object"]["status"]["operationState"];
+    assert!(start["phase"] == "Running" && !start.to_string().contains("sync window"), "{start}");
 
     w.project("default", json!({}));
     app.until_clean_at(&commit);

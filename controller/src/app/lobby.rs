@@ -19,13 +19,20 @@ pub(super) fn avoid_long_line(gate: &Arc<Gate>, priority: Priority) -> Result<()
 /// What an application keeps from one wait to the next, until a pass gets through.
 pub(super) struct Place {
     arrival: Arrival,
-    /// The timer that was running. A pass takes it, and one that is ended has not set it again.
+    /// The next timer. A pass takes it, and one that is ended may not have set it again.
     due: Option<Instant>,
 }
 
 impl Place {
     pub(super) fn new(due: Option<Instant>) -> Self {
-        Self { arrival: Arrival::now(), due: due.filter(|due| *due > Instant::now()) }
+        let mut place = Self { arrival: Arrival::now(), due: None };
+        place.mind(due);
+        place
+    }
+
+    /// A timer that is over already would end every wait at once.
+    fn mind(&mut self, due: Option<Instant>) {
+        self.due = self.due.into_iter().chain(due.filter(|due| *due > Instant::now())).min();
     }
 
     /// Goes to the end of every line, or a write that always fails would always be first.
@@ -47,12 +54,12 @@ impl App {
     /// Leaves the line, with `None`, for news that is more urgent than what it waits with.
     pub(super) async fn book(&mut self, gate: &Arc<Gate>, priority: Priority, place: &mut Place) -> Option<Booking> {
         let mut booking = pin!(gate.book(priority, place.arrival));
+        place.mind(self.due);
         loop {
             self.record.shrink();
             tokio::select! {
                 booking = &mut booking => return Some(booking),
-                () = self.inbox.filled() => {}
-                Ok(()) = self.configs.changed() => if !self.notice_config() { continue },
+                () = self.news() => {}
                 () = alarm(place.due) => {
                     place.due = None;
                     Cause::Timer.join(&mut self.causes);

@@ -41,6 +41,16 @@ impl App {
         }
     }
 
+    /// Waits for something in the inbox, or for a change to the configuration that matters to this application.
+    pub(super) async fn news(&mut self) {
+        loop {
+            tokio::select! {
+                () = self.inbox.filled() => return,
+                Ok(()) = self.configs.changed() => if self.notice_config() { return },
+            }
+        }
+    }
+
     pub(super) fn gather(&mut self) {
         self.inbox.take_causes().into_iter().for_each(|cause| cause.join(&mut self.causes));
         let _ = self.check_input();
@@ -70,7 +80,7 @@ impl App {
         self.series.show(self.record.app(), &self.cluster_key);
     }
 
-    pub(super) fn notice_config(&mut self) -> bool {
+    fn notice_config(&mut self) -> bool {
         let new = self.configs.borrow_and_update().clone();
         let old = std::mem::replace(&mut self.config, new.clone());
         if Arc::ptr_eq(&old, &new) {

@@ -104,7 +104,7 @@ impl App {
             true => tokio::select! {
                 biased;
                 pass = gate.enter(priority) => Some(pass),
-                () = self.inbox.filled() => return Err(Interrupt::Again),
+                () = self.news() => return Err(Interrupt::Again),
             },
             false => None,
         };
