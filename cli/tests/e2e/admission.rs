@@ -94,7 +94,7 @@ fn no_secret_value_is_repeated_when_the_server_quotes_it() {
     let w = World::new();
     let login = |password: &str| {
         // The hint is a part of the stored password, whose other part must not be left over.
-        let annotations = json!({"token": password.replace("sesame", "token"), "hint": "old-s"});
+        let annotations = json!({"token": password.replace("sesame", "token"), "hint": BASE64_STANDARD.encode("old")});
         secret("login", json!({"password": password})).with(json!({"metadata": {"annotations": annotations}}))
     };
     w.commit(files! {"web/a.yaml" => login("old-sesame")});
@@ -132,7 +132,7 @@ fn no_secret_value_is_repeated_when_the_server_quotes_it() {
 
     told.extend(w.fleet.services().iter().map(|service| service.log()));
     told += &json!(w.cluster.list("v1", "Event", Some(&w.control.name)).unwrap()).to_string();
-    for value in ["old-sesame", "new-sesame", "esame", "old-token", "new-token", "73915528"] {
+    for value in ["old-sesame", "new-sesame", "-sesame", "old-token", "new-token", "73915528"] {
         assert!(!told.contains(value) && !told.contains(&BASE64_STANDARD.encode(value)), "{value} is in {told}");
     }
 }
