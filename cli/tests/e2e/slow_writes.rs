@@ -43,19 +43,23 @@ fn crowd(w: &World) -> Vec<App> {
 }
 
 /// Commits something that no application reads, and has their writes hang unless a person or a sync is behind them.
-fn jam(w: &World, probe: &App) -> (String, TcpListener) {
+fn jam(w: &World, crowd: &[App]) -> (String, TcpListener) {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let routine = "!('argocd.argoproj.io/refresh' in oldObject.metadata.?annotations.orValue({}))
         && !has(object.operation) && !has(oldObject.operation)";
-    intercept(w, json!({"url": format!("https://{}", silent.local_addr().unwrap())}), routine, probe);
+    intercept(w, json!({"url": format!("https://{}", silent.local_addr().unwrap())}), routine, &crowd[0]);
+    (rendered_for(w, crowd.len(), || w.commit(files! {"README.md" => "Two"})), silent)
+}
+
+fn rendered_for(w: &World, apps: usize, commit: impl FnOnce() -> String) -> String {
     let lookups = || {
         let samples = w.fleet.repo_servers()[0].samples("argosy_render_cache_lookups_total").unwrap();
         samples.iter().map(|sample| sample.value).sum::<f64>()
     };
-    let expected = lookups() + w.apps().len() as f64;
-    let commit = w.commit(files! {"README.md" => "Two"});
+    let expected = lookups() + apps as f64;
+    let commit = commit();
     until("all have their manifests, and only the write is left", || lookups() >= expected);
-    (commit, silent)
+    commit
 }
 
 /// A sync window that is in force now and ends `seconds` from now, with its end.
@@ -74,7 +78,7 @@ fn a_requested_refresh_gets_past_a_crowd_whose_writes_hang() {
     let apps = crowd(&w);
     w.start();
     apps.iter().for_each(|app| drop(app.until_clean_at(&first)));
-    let (second, _silent) = jam(&w, &apps[0]);
+    let (second, _silent) = jam(&w, &apps);
 
     let chosen = || apps.iter().step_by(5);
     chosen().for_each(|app| app.edit(json!({}).argo("refresh", "normal")));
@@ -88,11 +92,14 @@ fn a_changed_project_and_the_end_of_its_window_reach_an_application_in_a_crowd()
     let first = w.commit(files! {"empty/README.md" => "One", "web/a.yaml" => config_map("a", "")});
     w.project("guarded", brief_window("deny", 3600).0);
     let apps = crowd(&w);
-    let web = w.app_with("web", json!({"spec": {"project": "guarded", "syncPolicy": {"automated": {}}}}));
+    let branch = w.repo.branch("web").unwrap();
+    let web = w.auto_app_with("web", json!({"project": "guarded", "source": {"targetRevision": "web"}}));
     w.start();
     apps.iter().for_each(|app| drop(app.until_clean_at(&first)));
     web.until_sync("OutOfSync");
-    let _jam = jam(&w, &apps[0]);
+    let _jam = jam(&w, &apps);
+    // Only now, so that it is the last in line.
+    rendered_for(&w, 1, || branch.commit(files! {"README.md" => "Two"}).unwrap());
 
     w.project("guarded", brief_window("deny", 5).0);
     until("it has synced", || w.work.has(&config_map("a", "")));
