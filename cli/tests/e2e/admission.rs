@@ -11,13 +11,13 @@ use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::world::*;
 
-const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+pub(crate) const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 fn writes_to(resource: &str) -> Value {
     json!([{"apiGroups": ["*"], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": [resource]}])
 }
 
-fn only_in(namespace: &Namespace) -> Value {
+pub(crate) fn only_in(namespace: &Namespace) -> Value {
     json!({"matchLabels": {"kubernetes.io/metadata.name": namespace.name}})
 }
 

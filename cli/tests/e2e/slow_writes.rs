@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 
+use crate::admission::{ADMISSION, only_in};
 use crate::mock::{Mock, ok};
 use crate::world::*;
 
@@ -15,7 +16,7 @@ fn intercept(w: &World, client_config: Value, condition: &str, probe: &App) {
         json!({
             "name": format!("{name}.example.com"),
             "clientConfig": client_config,
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": w.control.name}},
+            "namespaceSelector": only_in(&w.control),
             "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["applications"]}],
             "matchConditions": [{"name": "chosen", "expression": condition}],
             "timeoutSeconds": 30,
@@ -29,7 +30,7 @@ fn intercept(w: &World, client_config: Value, condition: &str, probe: &App) {
         webhook("slow", client_config, format!("request.userInfo.username == '{}' && ({condition})", w.user)),
         webhook("down", json!({"url": format!("https://{down}")}), "request.dryRun".to_owned()),
     ];
-    let configuration = object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", &w.id);
+    let configuration = object(ADMISSION, "ValidatingWebhookConfiguration", &w.id);
     w.work.apply(&configuration.with(json!({"webhooks": webhooks})));
     let probe = object(ARGO_API, "Application", &probe.name).inside(&w.control.name);
     let probe = probe.with(json!({"spec": w.control.live(&probe)["spec"]}));
